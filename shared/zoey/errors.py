@@ -1,0 +1,17 @@
+"""Errors that a user can act on. Each message is one line that names the cause and the fix."""
+
+
+class ZoeyError(Exception):
+    """The base of every error that Zoey raises on purpose."""
+
+
+class InputError(ZoeyError):
+    """Text, ids or a file of them cannot be read."""
+
+
+class ModelError(ZoeyError):
+    """A model file cannot be opened or saved."""
+
+
+class OptionError(ZoeyError, ValueError):
+    """An option is out of range, or contradicts the model."""

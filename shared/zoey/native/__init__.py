@@ -1,0 +1,1 @@
+"""How Python becomes machine code here: the `kernel` decorator, and 16-lane vectors to use inside kernels."""

@@ -1,0 +1,80 @@
+"""Frozen encoders: a number becomes a hypervector through a fixed generator, with nothing learnt or stored.
+
+The state starts at `number * mul + add` (mod 2^64). Each step of Knuth's generator gives its top two bits as a trit,
+and a 3 is skipped. Every saved model depends on these constants.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zoey.arrays import U64, Trits
+from zoey.native.jit import kernel, u64
+from zoey.vsa.algebra import DIMENSIONS, bundle
+
+
+class Salt(NamedTuple):
+    mul: int
+    add: int
+
+
+TOKEN = Salt(0x9E3779B97F4A7C15, 0x6C62272E07BB0142)
+POSITION = Salt(0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+# The specification leaves these three open. They are the fractions of the roots of 2, 3, 5, 7, 11 and 13, made odd.
+ROLE = Salt(0x6A09E667F3BCC909, 0xBB67AE8584CAA73B)
+SURFACE_BYTE = Salt(0x3C6EF372FE94F82B, 0xA54FF53A5F1D36F1)
+SURFACE_BIGRAM = Salt(0x510E527FADE682D1, 0x9B05688C2B3E6C1F)
+
+_KNUTH_MUL = u64(6364136223846793005)
+_KNUTH_ADD = u64(1442695040888963407)
+
+
+def encode_token(ids: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
+    """The vectors of token ids, with shape `(*ids.shape, dimensions)`. A shorter vector is a prefix of a longer one.
+
+    >>> encode_token([15496, 995]).shape
+    (2, 1000)
+    """
+    return _encode(ids, TOKEN, dimensions)
+
+
+def encode_position(positions: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
+    """The vectors of positions in the endless stream."""
+    return _encode(positions, POSITION, dimensions)
+
+
+def encode_role(roles: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
+    """The vectors that keep one head's keys apart from another's."""
+    return _encode(roles, ROLE, dimensions)
+
+
+def encode_surface(text: str | bytes) -> Trits:
+    """Spelling: the bundle of a text's UTF-8 bytes and their overlapping pairs.
+
+    >>> from zoey.vsa import dot
+    >>> running, walking, blue = map(encode_surface, ["running", "walking", "blue"])
+    >>> bool(dot(running, walking) > dot(running, blue) + 60)
+    True
+    """
+    data = np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8).astype(np.uint64)
+    pairs = data[:-1] * 256 + data[1:]
+    return bundle(np.concatenate([_encode(data, SURFACE_BYTE, DIMENSIONS), _encode(pairs, SURFACE_BIGRAM, DIMENSIONS)]))
+
+
+def _encode(numbers: ArrayLike, salt: Salt, dimensions: int) -> Trits:
+    values = np.asarray(numbers, np.uint64)
+    vectors = np.empty((values.size, dimensions), np.uint8)
+    _generate(values.ravel() * np.uint64(salt.mul) + np.uint64(salt.add), vectors)
+    return vectors.reshape(*values.shape, dimensions)
+
+
+@kernel
+def _generate(states: U64, vectors: Trits) -> None:
+    for row in range(len(states)):
+        state, vector, filled = states[row], vectors[row], u64(0)
+        while filled < u64(len(vector)):
+            state = state * _KNUTH_MUL + _KNUTH_ADD
+            trit = state >> u64(62)
+            vector[filled] = trit  # a 3 is overwritten by the next step, which spares a branch that cannot be predicted
+            filled += u64(trit != u64(3))
