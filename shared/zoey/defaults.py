@@ -1,0 +1,7 @@
+"""Defaults that the library and the command line share. This imports nothing, so that `zoey --help` is quick."""
+
+SIZE = "4MiB"
+ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
+SAVE_EVERY = 30.0  # seconds
+TOP = 5
+MAX_TOKENS = 64

@@ -1,0 +1,45 @@
+"""Work on several cores whose results do not depend on how many there are."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from zoey.errors import OptionError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# One thread learns about as fast as five tokenize, so more than this only take memory.
+_MOST_BY_DEFAULT = 8
+
+
+def thread_count(asked: int | None = None) -> int:
+    if asked is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(cores, _MOST_BY_DEFAULT)
+    if asked < 1:
+        raise OptionError(f"threads must be 1 or more, not {asked}")
+    return asked
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on threads, a bounded way ahead of its consumer. If `items` fails, the earlier results still come first."""
+    pending: deque[Future[Result]] = deque()
+    source, failure = iter(items), None
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            try:
+                pending.append(pool.submit(function, next(source)))
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            while pending and (len(pending) > 2 * threads or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    if failure:
+        raise failure

@@ -1,0 +1,1 @@
+"""Text as Zoey reads it: GPT-2 tokens, documents, and windows."""

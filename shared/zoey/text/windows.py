@@ -1,0 +1,120 @@
+"""From documents to chunks of tokens, and from chunks to the windows that are learnt or scored."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from zoey.arrays import Tokens
+from zoey.parallel import ordered_map
+from zoey.text import tokenizer
+from zoey.text.files import Document
+from zoey.text.tokenizer import BOUNDARY, END_OF_TEXT, PIECE
+
+WINDOW = 4096
+HISTORY = 4096
+BURST = 4
+
+
+class Cursor(NamedTuple):
+    """A place in a source: tokenize a file from a character on, and pass over some tokens."""
+
+    file: int = 0
+    character: int = 0  # counted through the file's documents, with one more at the end of each
+    tokens: int = 0
+
+
+class Chunk(NamedTuple):
+    origin: Cursor  # `origin.tokens` of these, and of the file's next chunks, were learnt before
+    tokens: Tokens
+
+
+class Window(NamedTuple):
+    """All that one step needs. `tokens[start:]` is the window; before it is the earlier text of its first document."""
+
+    tokens: Tokens
+    start: int
+    burst: Tokens  # the tokens after the window, or its own last ones at the end of a source
+    following: Cursor | None  # where the source goes on, or None at its end
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens) - self.start
+
+
+def batches(documents: Iterable[Document], origin: Cursor) -> Iterator[tuple[Cursor, str]]:
+    """One file's text from `origin` on, in pieces of a size that suits the tokenizer."""
+    batch: list[str] = []
+    position = 0
+    for document in documents:
+        for piece in _with_boundary(document):
+            start, position = position, position + (1 if piece is BOUNDARY else len(piece))
+            if position > origin.character:
+                batch.append(piece[max(origin.character - start, 0) :])
+            if position - origin.character >= PIECE:
+                yield origin, "".join(batch)
+                batch, origin = [], Cursor(origin.file, position)
+    if batch:
+        yield origin, "".join(batch)
+
+
+def _with_boundary(document: Document) -> Iterator[str]:
+    yield from tokenizer.pieces(document)
+    yield BOUNDARY
+
+
+def chunks(texts: Iterable[tuple[Cursor, str]], threads: int) -> Iterator[Chunk]:
+    """Tokenize batches on other threads."""
+    tokenizer.encode_piece("")  # or each thread would build the tokenizer
+    return ordered_map(lambda batch: Chunk(batch[0], tokenizer.encode_piece(batch[1])), texts, threads)
+
+
+def windows(source: Iterable[Chunk], length: int = WINDOW) -> Iterator[Window]:
+    """Consecutive windows, across documents. Only the last may be short, and how the chunks fall changes none."""
+    buffer = _Buffer()
+    for chunk in source:
+        buffer.add(chunk)
+        while buffer.waiting >= length + BURST:
+            yield buffer.take(length)
+    while buffer.waiting:
+        yield buffer.take(min(length, buffer.waiting))
+
+
+class _Buffer:
+    """The next window's history, then the tokens that wait to be given."""
+
+    def __init__(self) -> None:
+        self._held: Tokens = np.empty(0, np.uint16)
+        self._start = 0  # where the history ends
+        self._offset = 0  # the place of `_held` in the stream
+        self._origins: deque[tuple[int, Cursor]] = deque()  # where in the stream each held chunk starts
+        self._learnt = 0  # tokens still to pass over
+
+    @property
+    def waiting(self) -> int:
+        return len(self._held) - self._start
+
+    def add(self, chunk: Chunk) -> None:
+        self._learnt += chunk.origin.tokens
+        passed = min(self._learnt, len(chunk.tokens))
+        self._learnt -= passed
+        # What is passed over at the start of the stream is the first window's history. Later on it is of no use.
+        history, dropped = (0, passed) if self.waiting else (passed, 0)
+        self._origins.append((self._offset + len(self._held), chunk.origin._replace(tokens=dropped)))
+        self._held = np.concatenate([self._held, chunk.tokens[dropped:]])
+        if history:
+            self.take(history)
+
+    def take(self, length: int) -> Window:
+        start, end = self._start, self._start + length
+        tokens, burst = self._held[:end], self._held[end : end + BURST]
+        boundaries = np.flatnonzero(tokens[-HISTORY:] == END_OF_TEXT)
+        spent = max(end - HISTORY, 0) + (int(boundaries[-1]) + 1 if len(boundaries) else 0)
+        self._held, self._start, self._offset = self._held[spent:], end - spent, self._offset + spent
+        while len(self._origins) > 1 and self._origins[1][0] <= self._offset:
+            self._origins.popleft()
+        if not len(burst):
+            return Window(tokens, start, tokens[start:][-BURST:], None)
+        place, (file, character, dropped) = self._origins[0]
+        return Window(tokens, start, burst, Cursor(file, character, dropped + self._offset + self._start - place))
