@@ -1,0 +1,47 @@
+"""Learn the English that ships with Python, score the part held back, and complete a few prompts."""
+
+from pydoc_data.topics import topics
+
+import numpy as np
+
+import zoey
+from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+
+PROMPTS = ["A class definition", "The return value of", "When an exception is", "What is a generator?"]
+
+
+def split() -> tuple[list[str], list[str]]:
+    """Topics quote one another, so repeated paragraphs go first: no held-out paragraph is also learnt."""
+    seen: set[str] = set()
+    documents = []
+    for name in sorted(topics):
+        fresh = [paragraph for paragraph in topics[name].split("\n\n") if paragraph not in seen]
+        seen.update(fresh)
+        if fresh:
+            documents.append("\n\n".join(fresh))
+    return [text for number, text in enumerate(documents) if number % 8], documents[::8]
+
+
+def unigram_perplexity(learnt: list[str], held_out: list[str]) -> float:
+    """Of token frequencies alone, with Witten-Bell smoothing."""
+    seen, unseen = (np.concatenate([[*encode(text), END_OF_TEXT] for text in texts]) for texts in (learnt, held_out))
+    counts = np.bincount(seen, minlength=VOCABULARY)
+    smoothed = counts + np.count_nonzero(counts) / VOCABULARY
+    return float(np.exp(-np.log(smoothed[unseen] / smoothed.sum()).mean()))
+
+
+def main() -> None:
+    learnt, held_out = split()
+    model = zoey.Organism("1MiB")
+    print(f"Learnt {model.train(learnt).tokens:,} tokens of Python's reference manual.")
+    print(f"Perplexity on {len(held_out)} topics held back (lower is better):")
+    print(f"  Zoey               {model.eval(held_out).perplexity:7.1f}")
+    print(f"  without her probe  {model.eval(held_out, probe=False).perplexity:7.1f}")
+    print(f"  a unigram          {unigram_perplexity(learnt, held_out):7.1f}")
+    print("Completions:")
+    for prompt in PROMPTS:
+        print(f"  {prompt} | {' '.join(model.generate(prompt, max_tokens=24).text.split())}")
+
+
+if __name__ == "__main__":
+    main()

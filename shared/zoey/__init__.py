@@ -1,0 +1,50 @@
+"""Zoey: a vector-symbolic language model that learns from an endless stream into a file that never grows."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from zoey.errors import InputError, ModelError, OptionError, ZoeyError
+
+if TYPE_CHECKING:
+    from zoey.organism import Info, Organism
+    from zoey.readout import Completion, Prediction
+    from zoey.scoring import Evaluation
+    from zoey.text.files import Files
+    from zoey.training import Progress
+
+__all__ = [
+    "Completion",
+    "Evaluation",
+    "Files",
+    "Info",
+    "InputError",
+    "ModelError",
+    "OptionError",
+    "Organism",
+    "Prediction",
+    "Progress",
+    "ZoeyError",
+]
+
+# Imported on first use, so that `zoey --help` does not wait for NumPy and numba.
+_MODULES = {
+    "Completion": "readout",
+    "Evaluation": "scoring",
+    "Files": "text.files",
+    "Info": "organism",
+    "Organism": "organism",
+    "Prediction": "readout",
+    "Progress": "training",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'zoey' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"zoey.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from zoey.cli import main
+
+main()

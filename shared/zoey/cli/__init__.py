@@ -1,0 +1,47 @@
+"""The command line. Results go to stdout; progress and errors go to stderr."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from zoey.cli import read, train
+from zoey.cli.output import Notices, say
+from zoey.errors import ZoeyError
+
+app = typer.Typer(
+    help="Zoey learns text into a file that never grows, then scores, predicts and completes it.",
+    add_completion=False,
+    rich_markup_mode=None,  # importing rich would triple the time that --help takes
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(train.train)
+app.command("eval")(read.evaluate)
+app.command()(read.predict)
+app.command()(read.generate)
+app.command()(read.info)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose idle threads spin at start-up
+    logging.getLogger("zoey").addHandler(Notices())
+    logging.getLogger("zoey").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="zoey", standalone_mode=False)
+    except typer.TyperException as error:
+        say(f"error: {error.format_message().rstrip('.')}; see --help")
+        status = 2
+    except ZoeyError as error:
+        say(f"error: {error}")
+        status = 1
+    except OSError as error:
+        say(f"error: cannot write {error.filename or 'the output'}: {error.strerror}")
+        status = 1
+    except MemoryError:
+        say("error: out of memory; a model in training takes as much as its size")
+        status = 1
+    sys.exit(status)

@@ -1,0 +1,71 @@
+"""The commands that only read a model."""
+
+import dataclasses
+from typing import Annotated
+
+from typer import Option
+
+import zoey
+from zoey import defaults
+from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, Text, Threads
+from zoey.cli.output import print_fields, printable, to_json
+from zoey.sizes import format_size
+
+
+def evaluate(
+    model: Model,
+    inputs: Inputs,
+    no_probe: Annotated[bool, Option("--no-probe", help="Leave out what a document says about itself.")] = False,
+    lines: Lines = False,
+    field: Field = None,
+    encoding: Encoding = defaults.ENCODING,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Measure perplexity and bits per byte, without learning."""
+    files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, leave_out=[model])
+    result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=threads)
+    if json:
+        print(to_json(result))
+    else:
+        print_fields(dataclasses.asdict(result))
+
+
+def predict(
+    model: Model,
+    text: Text,
+    top: Annotated[int, Option(metavar="N", help="How many tokens to list.")] = defaults.TOP,
+    json: Json = False,
+) -> None:
+    """List the likeliest next tokens."""
+    predictions = zoey.Organism.load(model).predict(text, top)
+    if json:
+        print(to_json(predictions))
+    else:
+        for each in predictions:
+            print(f"{each.probability:.6f}  {each.id:5}  {each.token!r}")
+
+
+def generate(
+    model: Model,
+    text: Text,
+    max_tokens: Annotated[int, Option(metavar="N", help="The longest completion.")] = defaults.MAX_TOKENS,
+    temperature: Annotated[float, Option(metavar="T", help="Sample; 0 takes the likeliest token.")] = 0,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="Make sampling repeatable.")] = None,
+    json: Json = False,
+) -> None:
+    """Continue a text."""
+    completion = zoey.Organism.load(model).generate(text, max_tokens=max_tokens, temperature=temperature, seed=seed)
+    print(to_json(completion) if json else printable(completion.text, keep="\n\t"))
+
+
+def info(model: Model, json: Json = False) -> None:
+    """Show a model's size, age, digest, and how full it is."""
+    result = zoey.Organism.load(model).info()
+    if json:
+        print(to_json(result))
+    else:
+        heads = "  ".join(f"{name} {share:.0%}" for name, share in result.heads.items())
+        print_fields(
+            dataclasses.asdict(result) | {"size": format_size(result.size), "seed": str(result.seed), "heads": heads}
+        )

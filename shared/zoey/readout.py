@@ -1,0 +1,133 @@
+"""From next-token distributions to text. Nothing is sampled unless a temperature is given."""
+
+import codecs
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from zoey.arrays import F64, Tokens
+from zoey.errors import OptionError
+from zoey.text.tokenizer import END_OF_TEXT, decode, token_bytes
+from zoey.text.windows import HISTORY
+
+# Stop rules alone leave every question unanswered, since end-of-text or a newline is the likeliest thing after one.
+OPENING = 12  # tokens in which a completion neither stops nor takes bare whitespace
+FLAT = 0.02  # below this, the best probability says nothing
+_LONGEST_CYCLE = 3
+_WORDS_REACH = 512  # characters in which to find the last four words
+
+_UNCLEAN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
+
+StopReason = Literal["end_of_text", "blank_line", "flat", "length"]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    id: int
+    token: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str  # without the prompt
+    stop_reason: StopReason
+
+
+def likeliest(distribution: F64, top: int) -> list[Prediction]:
+    """Likeliest first, with ties to the lower id."""
+    if top < 1:
+        raise OptionError(f"top must be 1 or more, not {top}")
+    top = min(top, len(distribution))
+    ids = np.flatnonzero(distribution >= np.partition(distribution, -top)[-top])
+    ranked = ids[np.argsort(-distribution[ids], kind="stable")][:top].tolist()
+    return [Prediction(i, "<|endoftext|>" if i == END_OF_TEXT else decode([i]), float(distribution[i])) for i in ranked]
+
+
+class Draft:
+    """A completion as it grows, and the tests of whether a token may come next."""
+
+    def __init__(self, prompt: Tokens) -> None:
+        self._tokens: list[int] = prompt[-HISTORY:].tolist()
+        self._grams: set[tuple[int | str, ...]] = set(zip(*(self._tokens[skip:] for skip in range(4)), strict=False))
+        self._unfinished = b""  # the first bytes of a character
+        self.text, self.length = "", 0
+
+    @property
+    def history(self) -> Tokens:
+        return np.array(self._tokens[-HISTORY:], np.uint16)
+
+    def is_clean(self, token: int) -> bool:
+        """It goes on as UTF-8, with no control character."""
+        try:
+            return not _UNCLEAN.search(self._decoded(token)[0])
+        except UnicodeDecodeError:
+            return False
+
+    def repeats(self, token: int) -> bool:
+        """It would repeat four tokens, or four words that were wrapped or split another way."""
+        if (*self._tokens[-3:], token) in self._grams:
+            return True
+        added = token_bytes()[token].decode(errors="ignore")
+        words = tuple((self.text[-_WORDS_REACH:] + added).split()[-4:])
+        return bool(added.strip()) and len(words) == 4 and words in self._grams
+
+    def cycles(self, token: int, period: int) -> bool:
+        """With it, the last `period` tokens would stand twice in a row."""
+        tail = [*self._tokens[1 - 2 * period :], token]
+        return tail[:period] == tail[period:]
+
+    def add(self, token: int) -> None:
+        text, self._unfinished = self._decoded(token)
+        self._tokens.append(token)
+        self._grams.add(tuple(self._tokens[-4:]))
+        self.text, self.length = self.text + text, self.length + 1
+        self._grams.add(tuple(self.text[-_WORDS_REACH:].split()[-4:]))
+
+    def _decoded(self, token: int) -> tuple[str, bytes]:
+        data = self._unfinished + token_bytes()[token]
+        text, used = codecs.utf_8_decode(data, "strict", False)
+        return text, data[used:]
+
+
+def complete(
+    predict: Callable[[Tokens, bool], F64], prompt: Tokens, max_tokens: int, temperature: float, seed: int | None
+) -> Completion:
+    if max_tokens < 1:
+        raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
+    if not 0 <= temperature < math.inf:
+        raise OptionError(f"temperature must be 0 or more, not {temperature}")
+    draft, random = Draft(prompt), np.random.default_rng(seed)
+    while draft.length < max_tokens:
+        scores, opening = predict(draft.history, True), draft.length < OPENING
+        if not opening and scores.max() < FLAT:
+            return Completion(draft.text.rstrip(), "flat")
+        # The probe favours what was just written, which would then be written again. So it may not lift those tokens.
+        used, uses = np.unique(draft.history[::-1][: draft.length], return_counts=True)
+        scores[used] = np.minimum(scores[used], predict(draft.history, False)[used]) / (1 + uses)
+        if temperature:  # the best of these scores is a sample from p^(1/T), also among any subset of the tokens
+            scores = np.log(scores) + temperature * random.gumbel(size=len(scores))
+        while not _allowed(draft, token := int(scores.argmax()), opening) and scores[token] > -math.inf:
+            scores[token] = -math.inf
+        if scores[token] == -math.inf:
+            return Completion(draft.text, "flat")
+        if token == END_OF_TEXT:
+            return Completion(draft.text, "end_of_text")
+        draft.add(token)
+        if not opening and re.search(r"\n *\n\Z", draft.text):
+            return Completion(draft.text.rstrip(), "blank_line")
+    return Completion(draft.text, "length")
+
+
+def _allowed(draft: Draft, token: int, opening: bool) -> bool:
+    if not token_bytes()[token].strip():  # whitespace or end-of-text
+        if opening:
+            return False
+        if token == END_OF_TEXT or token_bytes()[token] == b"\n":  # a second newline is no cycle: it ends the text
+            return not draft.repeats(token) and draft.is_clean(token)
+    cycles = any(draft.cycles(token, period) for period in range(1, _LONGEST_CYCLE + 1))
+    return not cycles and not draft.repeats(token) and draft.is_clean(token)

@@ -1,0 +1,1 @@
+"""Model files: their formats, and the one safe way to write them."""

@@ -1,0 +1,78 @@
+"""The `.zoey` container: an uncompressed zip of `.npy` arrays, aligned so that they can be mapped, and then JSON.
+
+A zip's own CRCs leave its headers and padding unchecked, so the zip's comment holds a CRC of every byte before it.
+"""
+
+import io
+import mmap
+import struct
+import zipfile
+import zlib
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoey.arrays import Arrays
+
+MAGIC = b"PK\x03\x04"
+OVERHEAD = 2048  # bytes of zip and npy headers, at most
+ALIGNMENT = 64
+
+_JSON = "organism.json"
+_SEAL = b"zoey crc32 "
+_DIGITS = 8
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
+_ZIP64_EXTRA = 20
+_PADDING = struct.Struct("<HH")  # an extra field that readers pass over
+_PADDING_ID = 0x5A59
+
+
+def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            member = _member(f"{name}.npy")
+            header = _LOCAL_HEADER.size + len(member.filename) + _PADDING.size + _ZIP64_EXTRA
+            gap = -(file.tell() + header) % ALIGNMENT
+            member.extra = _PADDING.pack(_PADDING_ID, gap) + bytes(gap)
+            with archive.open(member, "w", force_zip64=True) as data:
+                np.lib.format.write_array(data, array, version=(1, 0))
+        archive.writestr(_member(_JSON), json)
+        archive.comment = _SEAL + bytes(_DIGITS)
+    length, crc = file.tell() - _DIGITS, 0
+    file.seek(0)
+    while part := file.read(min(1 << 20, length - file.tell())):
+        crc = zlib.crc32(part, crc)
+    file.seek(length)
+    file.write(b"%08x" % crc)
+
+
+def read(file: BinaryIO) -> tuple[Arrays, bytes]:
+    """Check every byte, and map the arrays copy-on-write. Raises ValueError with what is wrong."""
+    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
+        raise ValueError("it is cut short, or is a zip that Zoey did not write")
+    if b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
+        raise ValueError("its checksum does not match, so it is damaged")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = [member for member in archive.infolist() if member.filename != _JSON]
+            return {member.filename.removesuffix(".npy"): _array(data, member) for member in members}, archive.read(
+                _JSON
+            )
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
+    member.external_attr = 0o644 << 16
+    return member
+
+
+def _array(data: mmap.mmap, member: zipfile.ZipInfo) -> NDArray[Any]:
+    start = member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, member.header_offset))
+    header = io.BytesIO(data[start : start + 4 * ALIGNMENT])
+    np.lib.format.read_magic(header)
+    (length,), _, dtype = np.lib.format.read_array_header_1_0(header)
+    return np.frombuffer(data, dtype, length, start + header.tell())

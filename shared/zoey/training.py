@@ -1,0 +1,75 @@
+"""The training loop: windows in, steps taken, and saves between them."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from zoey.errors import InputError
+from zoey.interrupts import Interrupts
+from zoey.state import State
+from zoey.step import step
+from zoey.text.sources import Source
+from zoey.text.windows import WINDOW, windows
+
+_WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
+_REMEMBERED = 16 * WINDOW  # tokens behind the running perplexity
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far one call of `train` has come."""
+
+    tokens: int  # learnt in this call
+    tokens_seen: int  # learnt in the model's life
+    seconds: float
+    perplexity: float | None  # of recent windows, each scored before it was learnt
+    fraction: float | None  # of the input, if its size is known
+    skipped_files: int
+
+
+def train(
+    state: State,
+    source: Source,
+    threads: int,
+    save: Callable[[], None],
+    save_every: float,
+    on_progress: Callable[[Progress], None] | None,
+) -> Progress:
+    """Learn a source. What is learnt is saved at the end, on Ctrl-C, and when the input turns out to be bad."""
+    started, first = time.monotonic(), state.tokens_seen
+    saved, save_at = first, started + save_every
+    loss, weighed = 0.0, 0
+
+    def progress() -> Progress:
+        tokens, seconds = state.tokens_seen - first, time.monotonic() - started
+        perplexity = math.exp(loss) if weighed else None
+        return Progress(tokens, state.tokens_seen, seconds, perplexity, source.fraction(), source.skipped)
+
+    def save_changes() -> None:
+        nonlocal saved, save_at
+        if state.tokens_seen > saved:
+            with interrupts.held():
+                before = time.monotonic()
+                save()
+                now = time.monotonic()
+                saved, save_at = state.tokens_seen, now + max(save_every, _WORK_PER_SAVE * (now - before))
+
+    with Interrupts() as interrupts:
+        try:
+            for window in windows(source.chunks(threads)):
+                with interrupts.held():
+                    read = step(state, window)
+                    source.advance(window.following)
+                if read is not None:
+                    weighed = min(weighed + window.length, _REMEMBERED)
+                    loss += (read - loss) * window.length / weighed
+                if on_progress:
+                    on_progress(progress())
+                if time.monotonic() >= save_at:
+                    save_changes()
+        except (KeyboardInterrupt, SystemExit, InputError):
+            save_changes()
+            raise
+        save_changes()
+    return progress()

@@ -1,0 +1,66 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import pytest
+from hypothesis import settings
+
+import zoey
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+ZOEY = [str(Path(sys.executable).with_name("zoey"))]
+
+
+@pytest.fixture(scope="session")
+def english():
+    return [topics[name] for name in sorted(topics)]
+
+
+@pytest.fixture(scope="session")
+def trained(english):
+    """Small enough that its buckets fill. Tests must not train it further."""
+    model = zoey.Organism("1MiB")
+    model.train(english[5:])
+    return model
+
+
+@pytest.fixture
+def model_file(trained, tmp_path):
+    trained.save(tmp_path / "model.zoey")
+    return tmp_path / "model.zoey"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "ZOEY_TEST_DATA" not in os.environ:
+        pytest.skip("ZOEY_TEST_DATA does not name a folder with corpora/ and conformance/")
+    return Path(os.environ["ZOEY_TEST_DATA"])
+
+
+def write_records(path, texts):
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    return path
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run([*ZOEY, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def error_of(*arguments, status=1, **options):
+    """The one line that a failing command prints."""
+    done = run(*arguments, status=status, **options)
+    (line,) = [line for line in done.stderr.splitlines() if "compiling" not in line]
+    assert line.startswith("zoey: error: ")
+    assert not done.stdout
+    return line
+
+
+def digest(path):
+    return zoey.Organism.load(path).info().digest

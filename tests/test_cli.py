@@ -1,0 +1,111 @@
+import dataclasses
+import json
+import os
+import pty
+import re
+import runpy
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import ZOEY, error_of, run, write_records
+
+import zoey
+
+
+def test_commands_agree_with_the_library(tmp_path, english, trained):
+    path, held_out = tmp_path / "new" / "model.zoey", write_records(tmp_path / "held.jsonl", english[:5])
+    run("train", write_records(tmp_path / "text.jsonl", english[5:]), "-o", path, "--size", "1MiB")
+
+    def result(*arguments):
+        return json.loads(run(*arguments, "--json").stdout)
+
+    assert result("info", path)["digest"] == trained.info().digest
+    assert result("eval", path, held_out) == dataclasses.asdict(trained.eval(english[:5]))
+    assert result("eval", path, held_out, "--no-probe") == dataclasses.asdict(trained.eval(english[:5], probe=False))
+    assert result("predict", path, "The", "--top", 3) == [
+        dataclasses.asdict(each) for each in trained.predict("The", 3)
+    ]
+    sampled = trained.generate("The", temperature=0.8, seed=3)
+    assert result("generate", path, "The", "--temperature", 0.8, "--seed", 3) == dataclasses.asdict(sampled)
+    assert run("generate", path, "The").stdout == trained.generate("The").text + "\n"
+    assert trained.info().digest in run("info", path).stdout
+
+
+def test_standard_input_and_the_log(tmp_path):
+    command = ["train", "-", "--lines", "-o", tmp_path / "model.zoey", "--log", tmp_path / "log"]
+    for _ in range(2):
+        assert "learnt 5 tokens" in run(*command, input="one two\nthree\n").stdout
+    assert [json.loads(line)["tokens_seen"] for line in (tmp_path / "log").read_text().splitlines()] == [5, 10]
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path, english):
+    (tmp_path / "text").write_text("".join(english) * 8)
+    ours, theirs = pty.openpty()
+    command = [*ZOEY, "train", tmp_path / "text", "-o", tmp_path / "model.zoey"]
+    with subprocess.Popen(
+        command, stderr=theirs, stdout=subprocess.PIPE, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    ):
+        os.close(theirs)
+        shown = b""
+        with pytest.raises(OSError):
+            while True:
+                shown += os.read(ours, 4096)
+    os.close(ours)
+    assert re.search(rb"\d+%.*tokens/s, perplexity \d", shown)
+
+
+@pytest.mark.parametrize("damage", ["empty", "truncated", "flipped", "text", "zip"])
+def test_a_bad_model_gets_one_line_and_is_never_overwritten(tmp_path, model_file, damage):
+    good = model_file.read_bytes()
+    flipped = good[:5000] + bytes([good[5000] ^ 4]) + good[5001:]
+    model_file.write_bytes({"truncated": good[:-1], "flipped": flipped, "text": b"my notes"}.get(damage, b""))
+    if damage == "zip":
+        with zipfile.ZipFile(model_file, "w") as foreign:
+            foreign.writestr("report.xml", "<a/>")
+    bad = model_file.read_bytes()
+    assert str(model_file) in error_of("train", "-", "-o", model_file, input="text")
+    assert str(model_file) in error_of("predict", model_file, "text")
+    assert model_file.read_bytes() == bad
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "missing\x1b[2J.txt", "-o", "new.zoey"], r"missing\x1b[2J.txt does not exist"),
+        (["train", "a.txt", "-o", "new.zoey", "--size", "4"], "256KiB to 4GiB"),
+        (["train", "a.txt", "-o", "model.zoey", "--size", "2MiB"], "has size 1MiB"),
+        (["train", "a.txt", "-o", "new.zoey", "--shard", "4/4"], "count from 0"),
+        (["train", "a.txt", "-o", "new.zoey", "--log", "model.zoey"], "not a training log"),
+        (["train", "a.txt", "-o", "."], "directory"),
+        (["eval", "missing.zoey", "a.txt"], "does not exist"),
+        (["generate", "model.zoey", "a", "--temperature", "nan"], "temperature"),
+    ],
+)
+def test_mistakes_get_one_line(tmp_path, model_file, arguments, message):
+    (tmp_path / "a.txt").write_text("text")
+    assert message in error_of(*arguments, cwd=tmp_path)
+    assert not (tmp_path / "new.zoey").exists()
+
+
+def test_usage_errors_get_one_line():
+    assert "--output" in error_of("train", "a.txt", status=2)
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, zoey.cli; zoey.cli.app(['train', '--help'], standalone_mode=False); print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "--size" in printed
+    assert not {"numpy", "numba", "rich", "tiktoken"} & set(printed.split())
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(zoey, name).__name__ == name for name in zoey.__all__)
+
+
+def test_the_first_run_beats_a_unigram(capsys):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/first_run.py"), run_name="__main__")
+    ours, no_probe, unigram = map(float, re.findall(r" (\d+\.\d)$", capsys.readouterr().out, re.MULTILINE))
+    assert ours < no_probe < unigram / 2

@@ -1,0 +1,69 @@
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from prompts import PROMPTS
+
+import zoey
+from zoey import readout
+from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+
+
+def assert_completes_every_prompt(model):
+    assert len(set(PROMPTS)) == 50
+    for prompt in PROMPTS:
+        text = model.generate(prompt).text
+        words = text.split()
+        assert re.search(r"\w", text), prompt
+        assert max(Counter(zip(*(words[i:] for i in range(4)), strict=False)).values(), default=1) == 1, text
+        assert not re.search(r"( \w.{0,40}?)\1\1", text), text
+
+
+def test_no_completion_is_empty_or_loops(trained):
+    assert_completes_every_prompt(trained)
+    assert_completes_every_prompt(zoey.Organism("256KiB"))
+
+
+def scripted(*likely):
+    """A model that wants a new word for 12 tokens and then these tokens. While it must not, it wants to stop."""
+
+    def predict(history, _):
+        result = np.full(VOCABULARY, 1e-9)
+        if len(history) < 12:
+            result[[END_OF_TEXT, 198, 220, 188, 1000 + len(history)]] = 0.3, 0.2, 0.2, 0.2, 0.01
+        elif len(history) - 12 < len(likely):
+            result[likely[len(history) - 12]] = 0.9
+        return result
+
+    return predict
+
+
+@pytest.mark.parametrize(
+    ("likely", "reason"),
+    [([END_OF_TEXT], "end_of_text"), ([198, 198], "blank_line"), ([628], "blank_line"), ([], "flat")],
+)
+def test_stop_rules_wait_for_the_opening(likely, reason):
+    completion = readout.complete(scripted(*likely), encode(""), 64, 0, None)
+    assert completion == zoey.Completion(readout.decode(range(1000, 1012)), reason)
+
+
+def test_characters_split_over_tokens_come_out_whole():
+    model, text = zoey.Organism("1MiB"), "春眠不觉晓处处闻啼鸟夜来风雨声花落知多少"
+    model.train([text] * 50)
+    completion = model.generate(text[:2], max_tokens=7)
+    assert completion.stop_reason == "length"
+    assert completion.text
+    assert text[2:].startswith(completion.text)
+
+
+@pytest.mark.parametrize("temperature", [0.5, 1])
+def test_sampling_follows_the_tempered_distribution(temperature):
+    def predict(*_):
+        result = np.full(300, 1e-30)
+        result[[64, 65]] = 0.75, 0.25
+        return result
+
+    firsts = [readout.complete(predict, encode(""), 1, temperature, seed).text for seed in range(1500)]
+    odds = 3 ** (1 / temperature)
+    assert firsts.count("a") / 1500 == pytest.approx(odds / (odds + 1), abs=0.035)

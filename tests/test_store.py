@@ -1,0 +1,112 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import zoey
+from zoey import ModelError, Organism
+from zoey.memory.sparse import Layout
+from zoey.store import archive
+from zoey.text import ledger
+
+
+def rewrite(path, **changes):
+    with path.open("rb") as file:
+        arrays, text = archive.read(file)
+    buffer = io.BytesIO()
+    archive.write(buffer, arrays, json.dumps(json.loads(text) | changes).encode())
+    path.unlink()
+    path.write_bytes(buffer.getvalue())
+
+
+def test_the_file_is_a_zip_of_aligned_arrays(model_file, trained):
+    with zipfile.ZipFile(model_file) as plain:
+        assert plain.testzip() is None
+        assert plain.namelist() == ["cells.npy", "unigram.npy", "mixer.npy", "organism.json"]
+        assert json.loads(plain.read("organism.json"))["tokens_seen"] == trained.tokens_seen
+    with np.load(model_file) as arrays, model_file.open("rb") as file:
+        for name, mapped in archive.read(file)[0].items():
+            assert mapped.ctypes.data % 64 == 0
+            np.testing.assert_array_equal(mapped, arrays[name])
+
+
+def test_loading_changes_nothing(model_file, trained):
+    before, loaded = model_file.read_bytes(), Organism.load(model_file)
+    assert loaded.info() == trained.info()
+    assert loaded.predict("The value of", 100) == trained.predict("The value of", 100)
+    loaded.train(["more text"])
+    assert model_file.read_bytes() == before
+
+
+@pytest.mark.parametrize("size", [256 << 10, 300_001, 1 << 20, 4 << 20, 16 << 20])
+def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size):
+    model = Organism(size, seed=2**63 - 1)
+    state, large = model._state, [2**64 - 1 - n for n in range(30_000)]
+    state.tokens_seen = state.windows_seen = 2**62
+    state.ledger.files, state.ledger.lists = dict.fromkeys(large), dict.fromkeys(large)
+    state.ledger.open_files = dict.fromkeys(large[: 2 * ledger.UNFINISHED], (2**50, 2**30))
+    state.ledger.open_lists = dict.fromkeys(large[: 2 * ledger.UNFINISHED], 2**40)
+    model.save(tmp_path / "model.zoey")
+    assert 0.85 * size < (tmp_path / "model.zoey").stat().st_size <= size
+
+
+@pytest.mark.parametrize("budget", [1 << 28, 1 << 30, 4 << 30])
+def test_large_layouts_use_their_budget(budget):
+    assert 0.99 * budget < 4 * Layout.within(budget).cells < budget
+
+
+def test_any_flipped_bit_or_truncation_is_refused(tmp_path):
+    Organism("256KiB").save(path := tmp_path / "model.zoey")
+    good, random = path.read_bytes(), np.random.default_rng(0)
+    for place in [*range(260), *random.integers(len(good), size=100), *range(len(good) - 400, len(good))]:
+        flipped = bytearray(good)
+        flipped[place] ^= 1 << random.integers(8)
+        for data in (flipped, good[:place]):
+            path.write_bytes(data)
+            with pytest.raises(ModelError, match="not a sound Zoey model"):
+                Organism.load(path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 2}, "newer Zoey"),
+        ({"tokenizer": "other"}, "tokenizer"),
+        ({"tokens_seen": "many"}, "tokens_seen"),
+        ({"layout": {"buckets": [9999] * 6, "widths": [1024] * 6}}, "layout"),
+        ({"layout": {"buckets": [1] * 6, "widths": [7] * 6}}, "widths"),
+    ],
+)
+def test_a_sealed_file_must_still_make_sense(model_file, changes, message):
+    rewrite(model_file, **changes)
+    with pytest.raises(ModelError, match=message):
+        Organism.load(model_file)
+
+
+def test_save_never_replaces_another_kind_of_file(tmp_path, trained):
+    (path := tmp_path / "thesis.txt").write_text("Chapter one")
+    with pytest.raises(ModelError):
+        trained.save(path)
+    assert path.read_text() == "Chapter one"
+
+
+def test_saving_keeps_links_and_permissions_and_leaves_nothing_behind(tmp_path, model_file):
+    model_file.chmod(0o600)
+    (link := tmp_path / "link.zoey").symlink_to(model_file)
+    with Organism.open(link) as model:
+        with pytest.raises(ModelError, match="another trainer"):
+            model.save(tmp_path / "copy.zoey")
+            Organism("1MiB").save(model_file)
+        model.train(["more"])
+    assert link.is_symlink()
+    assert Organism.load(model_file).tokens_seen == model.tokens_seen
+    assert model_file.stat().st_mode & 0o777 == 0o600
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.zoey", "link.zoey", "model.zoey"]
+
+
+@pytest.mark.parametrize("options", [{"size": "2MiB"}, {"seed": 5}])
+def test_size_and_seed_are_for_life(model_file, options):
+    with pytest.raises(zoey.OptionError, match="for life"), Organism.open(model_file, **options):
+        pass
