@@ -105,10 +105,11 @@ def test_probabilities_sum_to_one_after_the_unigram_is_halved():
 def test_the_mixer_follows_its_gradient(trained, long_text):
     layout, arrays = trained._state.sparse.layout, trained._state.sparse.arrays()
     history, token = long_text[:200].tolist(), long_text[200]
-    estimates, states = reference.inputs(layout, arrays, history, True)
     expected = arrays["mixer"].reshape(15, 129, 16) / 2048
-    trust = reference.trust(expected, states)
-    expected[np.arange(15), states, :15] += 0.5 * trust * (estimates[:, token] / (trust @ estimates[:, token]) - 1)
+    for probe in (True, False):
+        estimates, states = reference.inputs(layout, arrays, history, probe)
+        trust = reference.trust(expected, states)
+        expected[np.arange(15), states, :15] += 0.5 * trust * (estimates[:, token] / (trust @ estimates[:, token]) - 1)
     copy = SparseMap(layout, {name: array.copy() for name, array in arrays.items()})
     copy.learn(long_text[:201], 200, 0, rate=0.5)
     assert np.abs(copy.arrays()["mixer"] - arrays["mixer"]).max() > 20
