@@ -38,7 +38,8 @@ def test_standard_input_and_the_log(tmp_path):
     command = ["train", "-", "--lines", "-o", tmp_path / "model.zoey", "--log", tmp_path / "log"]
     for _ in range(2):
         assert "learnt 5 tokens" in run(*command, input="one two\nthree\n").stdout
-    assert [json.loads(line)["tokens_seen"] for line in (tmp_path / "log").read_text().splitlines()] == [5, 10]
+    events = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert [each["tokens_seen"] for each in events if each["event"] == "progress"] == [5, 10]
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path, english):

@@ -41,10 +41,17 @@ def test_loading_changes_nothing(model_file, trained):
 
 
 @pytest.mark.parametrize("size", [256 << 10, 300_001, 1 << 20, 4 << 20, 16 << 20])
-def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size):
-    model = Organism(size, seed=2**63 - 1)
+@pytest.mark.parametrize("config", [{}, {"swarm.dsl": 64, "swarm.brainfuck": 64, "gates.margin": 1 / 3}])
+def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, config):
+    model = Organism(size, seed=2**63 - 1, config=config)
     state, large = model._state, [2**64 - 1 - n for n in range(30_000)]
     state.tokens_seen = state.windows_seen = 2**62
+    classic = model.classic
+    classic.step, classic.map.acc[:], state.swarm_every = 2**62, -32767, 2**32
+    classic.best_score, classic.eval_best_acc = 10 / 3, 1 / 3
+    for agent in classic.swarm.agents()[2:]:
+        classic.swarm.replace(agent.index, "out = bundle(ctx, ctx, ctx);" * 12 if agent.kind == "dsl" else "+" * 128)
+    classic.swarm.scores = [-1.2345678901234567e-10] * len(classic.swarm.scores)
     state.ledger.files, state.ledger.lists = dict.fromkeys(large), dict.fromkeys(large)
     state.ledger.open_files = dict.fromkeys(large[: 2 * ledger.UNFINISHED], (2**50, 2**30))
     state.ledger.open_lists = dict.fromkeys(large[: 2 * ledger.UNFINISHED], 2**40)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from zoey.errors import InputError, ModelError, OptionError, ZoeyError
 
 if TYPE_CHECKING:
+    from zoey.classic import StepReport
+    from zoey.config import Config
     from zoey.organism import Info, Organism
     from zoey.readout import Completion, Prediction
     from zoey.scoring import Evaluation
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Completion",
+    "Config",
     "Evaluation",
     "Files",
     "Info",
@@ -23,18 +26,21 @@ __all__ = [
     "Organism",
     "Prediction",
     "Progress",
+    "StepReport",
     "ZoeyError",
 ]
 
 # Imported on first use, so that `zoey --help` does not wait for NumPy and numba.
 _MODULES = {
     "Completion": "readout",
+    "Config": "config",
     "Evaluation": "scoring",
     "Files": "text.files",
     "Info": "organism",
     "Organism": "organism",
     "Prediction": "readout",
     "Progress": "training",
+    "StepReport": "classic",
 }
 
 

@@ -1,4 +1,4 @@
-"""Short names for NumPy array types."""
+"""Short names for NumPy array types, and aligned arrays."""
 
 from typing import Any, TypeAlias
 
@@ -19,3 +19,18 @@ I64: TypeAlias = NDArray[np.int64]
 F32: TypeAlias = NDArray[np.float32]
 F64: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+def aligned_zeros(length: int, dtype: str) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = length * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    start = -buffer.ctypes.data % 64
+    return buffer[start : start + size].view(dtype)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view that cannot be written. To numba that is another type, so mixing the two compiles a kernel twice."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

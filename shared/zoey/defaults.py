@@ -3,5 +3,6 @@
 SIZE = "4MiB"
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 SAVE_EVERY = 30.0  # seconds
+SWARM_EVERY = 64  # windows
 TOP = 5
 MAX_TOKENS = 64

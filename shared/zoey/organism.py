@@ -1,38 +1,54 @@
 """The library's one class."""
 
 import contextlib
+import logging
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from zoey import defaults, readout, scoring, sizes, training
+from zoey.classic import Classic, StepReport
+from zoey.config import Config
 from zoey.errors import InputError, OptionError
+from zoey.memory import CpuCleanup
+from zoey.memory.dense import SCHEMA
 from zoey.parallel import thread_count
 from zoey.readout import Completion, Prediction
 from zoey.scoring import Evaluation
 from zoey.state import FORMAT, State
 from zoey.store.atomic import Writer
+from zoey.swarm import Agent
 from zoey.text import tokenizer
 from zoey.text.sources import Inputs, open_source
 from zoey.training import Progress
+
+log = logging.getLogger("zoey")
+
+Settings = Config | Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Info:
     format: int
     tokenizer: str
-    size: int  # the bytes that the file never exceeds
+    size: int | None  # the bytes that the file never exceeds; None for the classic organism alone
     seed: int
+    step: int  # of the classic organism
     tokens_seen: int
+    best_score: float
+    eval_best_acc: float
+    swarm_every: int
     digest: str  # equal for two models that have learnt the same
-    heads: dict[str, float]  # the fraction of each head's cells in use
+    heads: dict[str, float]  # the fraction of each of the sparse map's heads that is in use
+    settings: dict[str, object]
+    agents: list[Agent]
 
 
 class Organism:
-    """A language model of a fixed size.
+    """A language model of a fixed size: a sparse map and the classic organism, or with `size=None` the latter alone.
 
     >>> model = Organism("1MiB")
     >>> _ = model.train(["the cat sat on the mat"] * 100)
@@ -41,9 +57,12 @@ class Organism:
     """
 
     _writer: Writer | None = None
+    _replaced_map_ver = SCHEMA  # of the file that the next save replaces
 
-    def __init__(self, size: int | str = defaults.SIZE, *, seed: int = 0) -> None:
-        self._state = State.new(sizes.parse_size(size), seed)
+    def __init__(
+        self, size: int | str | None = defaults.SIZE, *, seed: int = 0, config: Settings | None = None
+    ) -> None:
+        self._state = State.new(None if size is None else sizes.parse_size(size), seed, Config().changed(config or {}))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -55,17 +74,25 @@ class Organism:
     @classmethod
     @contextlib.contextmanager
     def open(
-        cls, path: str | os.PathLike[str], size: int | str | None = None, *, seed: int | None = None
+        cls,
+        path: str | os.PathLike[str],
+        size: int | str | None = None,
+        *,
+        seed: int | None = None,
+        config: Settings | None = None,
     ) -> Iterator[Self]:
-        """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes."""
+        """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes.
+
+        A new `.json` is the classic organism alone. Options that contradict an existing model are refused.
+        """
         size = None if size is None else sizes.parse_size(size)
         with Writer(path) as writer:
-            model = cls.load(path) if writer.path.exists() else cls(size or defaults.SIZE, seed=seed or 0)
-            for name, asked, actual in (("size", size, model._state.size), ("seed", seed, model._state.seed)):
-                if asked not in (None, actual):
-                    shown = sizes.format_size(actual) if name == "size" else actual
-                    raise OptionError(f"{path} has {name} {shown} for life; leave --{name} out, or start a new model")
-            model._writer = writer
+            if writer.path.exists():
+                model = cls.load(path)
+            else:
+                model = cls(None if _names_json(path) else size or defaults.SIZE, seed=seed or 0, config=config)
+            model._refuse_changes(path, size, seed, config or {})
+            model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
             try:
                 yield model
             finally:
@@ -75,35 +102,47 @@ class Organism:
     def tokens_seen(self) -> int:
         return self._state.tokens_seen
 
+    @property
+    def classic(self) -> Classic:
+        """The specification's organism: its `map`, `swarm`, `swarm_hv` and `config`."""
+        return self._state.classic
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, atomically. A file that is not a sound model is never replaced."""
         if self._writer and self._writer.path == Path(path).resolve():
-            return self._write(self._writer)
+            return self._save_in_place()
+        if _names_json(path) == bool(self._state.sparse):
+            suffix = ".zoey" if self._state.sparse else ".json"
+            raise OptionError(f"{path} is the wrong kind of name for this model; end it with {suffix}")
         with Writer(path) as writer:
-            if writer.path.exists():
-                State.read(Path(path))
-            self._write(writer)
+            self._write(writer, State.read(Path(path)).file_map_ver if writer.path.exists() else SCHEMA)
 
     def train(
         self,
         inputs: Inputs,
         *,
         passes: int | None = None,
+        swarm_every: int | None = None,
         threads: int | None = None,
         save_every: float = defaults.SAVE_EVERY,
         on_progress: Callable[[Progress], None] | None = None,
+        on_step: Callable[[StepReport], None] | None = None,
+        blind: bool = False,
     ) -> Progress:
         """Learn `Files`, a `Path`, or an iterable of documents, each a string or a sequence of GPT-2 ids.
 
         Files that were finished before are skipped, unless `passes` is given, and an unfinished one is resumed.
+        `blind` adds the blind scores to what `on_step` hears of each classic step, and changes nothing that is learnt.
         """
+        state = self._state
         if not 0 <= save_every <= math.inf:
             raise OptionError(f"the seconds between saves must be 0 or more, not {save_every}")
-        own = [self._writer.path] if self._writer else []
-        source = open_source(inputs, self._state.ledger, passes, own)
-        result = training.train(
-            self._state, source, thread_count(threads), lambda: self._write(self._writer), save_every, on_progress
-        )
+        if swarm_every is not None and not 1 <= swarm_every <= (1 << 32 if state.sparse else 1):
+            raise OptionError(f"the swarm cannot step every {swarm_every} windows; choose 1, or more for a .zoey model")
+        own = [self._writer.path, *self._writer.copies()] if self._writer else []
+        source, threads = open_source(inputs, state.ledger, passes, own), thread_count(threads)
+        state.swarm_every = swarm_every or state.swarm_every
+        result = training.train(state, source, threads, self._save_in_place, save_every, on_progress, on_step, blind)
         if not result.tokens and not result.skipped_files:
             raise InputError("the input holds no documents; give some text to learn")
         return result
@@ -114,21 +153,55 @@ class Organism:
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
-        return readout.likeliest(self._state.sparse.distribution(tokenizer.encode(text)), top)
+        return readout.likeliest(self._state.predictor.distribution(tokenizer.encode(text)), top)
 
     def generate(
         self, text: str, *, max_tokens: int = defaults.MAX_TOKENS, temperature: float = 0, seed: int | None = None
     ) -> Completion:
         """Continue a text. With a `temperature` it samples, repeatably if given a `seed`."""
-        return readout.complete(self._state.sparse.distribution, tokenizer.encode(text), max_tokens, temperature, seed)
+        state, prompt = self._state, tokenizer.encode(text)
+        if max_tokens < 1:
+            raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
+        if state.sparse:
+            return readout.complete(state.sparse.distribution, prompt, max_tokens, temperature, seed)
+        if temperature:
+            raise OptionError("the classic organism never samples; leave the temperature out, or use a .zoey model")
+        return state.classic.generate(prompt, state.tokens_seen, CpuCleanup(), max_tokens)
 
     def info(self) -> Info:
-        state = self._state
+        state, classic = self._state, self._state.classic
         return Info(
-            FORMAT, tokenizer.NAME, state.size, state.seed, state.tokens_seen, state.digest(), state.sparse.fullness()
+            *(FORMAT, tokenizer.NAME, state.size, classic.seed, classic.step, state.tokens_seen),
+            *(classic.best_score, classic.eval_best_acc, state.swarm_every, state.digest()),
+            heads=state.sparse.fullness() if state.sparse else {},
+            settings=classic.config.settings(),
+            agents=classic.swarm.agents(),
         )
 
-    def _write(self, writer: Writer | None) -> None:
-        if writer:
-            with writer.replacing() as file:
-                self._state.write(file)
+    def _refuse_changes(self, path: object, size: int | None, seed: int | None, config: Settings) -> None:
+        state, kept = self._state, self.classic.config
+        if size and not state.size:
+            raise OptionError(f"{path} is the classic organism alone, whose size is fixed; leave --size out")
+        settings = kept.changed(config).settings()
+        for name, asked, actual in (
+            ("size", size and sizes.format_size(size), state.size and sizes.format_size(state.size)),
+            ("seed", seed, self.classic.seed),
+            *((key, settings[key], value) for key, value in kept.settings().items()),
+        ):
+            if asked not in (None, actual):
+                raise OptionError(f"{path} has {name} {actual} for life; leave that option out, or start a new model")
+
+    def _save_in_place(self) -> None:
+        if self._writer:
+            self._write(self._writer, self._replaced_map_ver)
+            self._replaced_map_ver = SCHEMA
+
+    def _write(self, writer: Writer, replaced_map_ver: int) -> None:
+        if replaced_map_ver != SCHEMA:
+            log.warning("kept the file with the old map as %s", writer.keep_copy())
+        with writer.replacing() as file:
+            self._state.write(file)
+
+
+def _names_json(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".json"

@@ -22,7 +22,7 @@ _WORDS_REACH = 512  # characters in which to find the last four words
 
 _UNCLEAN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
 
-StopReason = Literal["end_of_text", "blank_line", "flat", "length"]
+StopReason = Literal["end_of_text", "blank_line", "flat", "cycle", "length"]
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,6 @@ class Draft:
 def complete(
     predict: Callable[[Tokens, bool], F64], prompt: Tokens, max_tokens: int, temperature: float, seed: int | None
 ) -> Completion:
-    if max_tokens < 1:
-        raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
     if not 0 <= temperature < math.inf:
         raise OptionError(f"temperature must be 0 or more, not {temperature}")
     draft, random = Draft(prompt), np.random.default_rng(seed)

@@ -16,6 +16,7 @@ from zoey.text.windows import WINDOW, Window, windows
 
 # Scores do not depend on the window's length, and a longer one goes over its history less often.
 _LENGTH = 4 * WINDOW
+_CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,15 @@ class Evaluation:
 
 
 def evaluate(state: State, source: Source, probe: bool, threads: int) -> Evaluation:
+    predictor, length = state.predictor, _LENGTH if state.sparse else _CLASSIC_LENGTH
+
     def measure(window: Window) -> tuple[int, int, int, float]:
         tokens = window.tokens[window.start :]
-        nats = -np.log(state.sparse.probabilities(window.tokens, window.start, probe)).sum(dtype=np.float64)
+        nats = -np.log(predictor.probabilities(window.tokens, window.start, probe)).sum(dtype=np.float64)
         return int((tokens == END_OF_TEXT).sum()), len(tokens), int(_lengths().take(tokens).sum()), float(nats)
 
     documents, tokens, size, nats = 0, 0, 0, 0.0
-    for part in ordered_map(measure, windows(source.chunks(threads), _LENGTH), threads):
+    for part in ordered_map(measure, windows(source.chunks(threads), length), threads):
         documents, tokens, size, nats = documents + part[0], tokens + part[1], size + part[2], nats + part[3]
     if not documents:
         raise InputError("the input holds no documents; give some text to score")

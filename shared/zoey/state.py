@@ -1,102 +1,147 @@
-"""All that a model is, and its saved form."""
+"""All that a model is, and its two saved forms: `.zoey`, and `.json` for the classic organism alone."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import msgspec
 
+from zoey import defaults, sizes
+from zoey.arrays import Arrays
+from zoey.classic import Classic, checkpoint
+from zoey.classic.perplexity import ResidualSoftmax
+from zoey.config import Config
 from zoey.errors import ModelError, OptionError
+from zoey.memory.dense import SCHEMA
 from zoey.memory.sparse import Layout, SparseMap
 from zoey.store import archive
+from zoey.swarm import ProgramError, Swarm
 from zoey.text import tokenizer
 from zoey.text.ledger import Count, Ledger, SavedLedger
 
 FORMAT = 1
 
-# Room kept from the start for organism.json, apart from its ledger's hashes.
-_JSON_ROOM = 30 << 10
+log = logging.getLogger("zoey")
+
+# Room kept from the start for organism.json, apart from its swarm and its ledger's hashes.
+_JSON_ROOM = 14 << 10
 _MOST_LEDGER_ROOM = 1 << 20
+_CLASSIC_LEDGER_ROOM = 2000
+_LARGEST_JSON = 4 << 20  # a checkpoint has tens of kilobytes, however an editor lays it out
 
 
-class _Header(msgspec.Struct, kw_only=True):
-    format: int
-    tokenizer: str
+class _Header(msgspec.Struct):
+    format: int = FORMAT
+    tokenizer: str = tokenizer.NAME
 
 
-class _Record(_Header, kw_only=True):
-    size: Count
-    seed: Count
-    tokens_seen: Count
-    windows_seen: Count
-    layout: Layout
-    ledger: SavedLedger
+class _Record(checkpoint.Checkpoint, kw_only=True):
+    format: int = FORMAT
+    tokenizer: str = tokenizer.NAME
+    size: Annotated[int, msgspec.Meta(ge=sizes.SMALLEST, le=sizes.LARGEST)] | None = None
+    layout: Layout | None = None
+    swarm_every: Annotated[int, msgspec.Meta(ge=1)] = 1
+    windows_seen: Count = 0
+    ledger: SavedLedger = msgspec.field(default_factory=SavedLedger)
 
 
 @dataclass
 class State:
-    size: int
-    seed: int
-    sparse: SparseMap
+    size: int | None  # None, like `sparse`, for the classic organism alone
+    sparse: SparseMap | None
+    classic: Classic
     ledger: Ledger
+    swarm_every: int = 1  # windows
     tokens_seen: int = 0
     windows_seen: int = 0
+    file_map_ver: int = SCHEMA  # of the file that this was read from
 
     @classmethod
-    def new(cls, size: int, seed: int) -> "State":
+    def new(cls, size: int | None, seed: int, config: Config) -> "State":
         if not 0 <= seed < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
-        layout = Layout.within(size - archive.OVERHEAD - _JSON_ROOM - _ledger_room(size))
-        return cls(size, seed, SparseMap(layout), Ledger(_ledger_room(size)))
+        classic, ledger = Classic.new(config, seed), Ledger(_ledger_room(size))
+        if size is None:
+            return cls(None, None, classic, ledger)
+        layout = Layout.within(size - archive.OVERHEAD - _JSON_ROOM - Swarm.room(config.swarm) - _ledger_room(size))
+        return cls(size, SparseMap(layout), classic, ledger, defaults.SWARM_EVERY)
 
     @classmethod
     def read(cls, path: Path) -> "State":
         try:
             with path.open("rb") as file:
-                magic = file.read(len(archive.MAGIC))
-                if magic != archive.MAGIC:
-                    raise ValueError("it does not start as one" if magic else "it is empty")
-                arrays, json = archive.read(file)
+                arrays, json = _unpack(file)
             header = msgspec.json.decode(json, type=_Header)
             if header.format > FORMAT:
                 raise ModelError(f"{path} has format {header.format}, from a newer Zoey; upgrade to open it")
             if header.tokenizer != tokenizer.NAME:
                 raise ValueError(f"its tokenizer is {header.tokenizer!r}")
-            record = msgspec.json.decode(json, type=_Record)
-            sparse, ledger = SparseMap(record.layout, arrays), Ledger(_ledger_room(record.size), record.ledger)
+            state = cls._restored(msgspec.json.decode(json, type=_Record), arrays)
         except FileNotFoundError:
             raise ModelError(f"{path} does not exist; check the path, or make it with zoey train") from None
         except OSError as error:
             raise ModelError(f"cannot read {path}: {error.strerror}; name a model file") from None
-        except (ValueError, msgspec.MsgspecError) as error:
+        except (ValueError, RecursionError, msgspec.MsgspecError, ProgramError) as error:
             raise ModelError(f"{path} is not a sound Zoey model: {error}; restore it, or use another path") from None
-        return cls(record.size, record.seed, sparse, ledger, record.tokens_seen, record.windows_seen)
+        if state.file_map_ver != SCHEMA:
+            log.warning("%s has map_ver %d, not %d, so its map starts clean", path, state.file_map_ver, SCHEMA)
+        return state
+
+    @classmethod
+    def _restored(cls, record: _Record, arrays: Arrays | None) -> "State":
+        size, sparse, every = None, None, 1  # a .zoey's organism.json, unzipped, is a classic organism
+        if arrays is not None:
+            if not (record.layout and record.size):
+                raise ValueError("it names no size or layout")
+            size, sparse, every = record.size, SparseMap(record.layout, arrays), record.swarm_every
+        classic, ledger = checkpoint.restored(record), Ledger(_ledger_room(size), record.ledger)
+        return cls(size, sparse, classic, ledger, every, record.tokens_seen, record.windows_seen, record.map_ver)
+
+    @property
+    def predictor(self) -> SparseMap | ResidualSoftmax:
+        return self.sparse or ResidualSoftmax(self.classic.map)
 
     def write(self, file: BinaryIO) -> None:
-        archive.write(file, self.sparse.arrays(), msgspec.json.encode(self._record(self.ledger.saved())))
-        if file.tell() > self.size:
+        json = self._json(self.ledger.saved())
+        if self.sparse:
+            archive.write(file, self.sparse.arrays(), json)
+        else:
+            file.write(json + b"\n")
+        if self.size and file.tell() > self.size:
             raise ModelError(f"the model needs {file.tell():,} bytes, over its size of {self.size:,}; it was not saved")
 
     def digest(self) -> str:
         """A hash of all that is learnt, without the record of what was read."""
-        digest = hashlib.sha256(msgspec.json.encode(self._record(SavedLedger())))
-        for array in self.sparse.arrays().values():
+        digest = hashlib.sha256(self._json(SavedLedger()))
+        for array in self.sparse.arrays().values() if self.sparse else ():
             digest.update(array.data)
         return digest.hexdigest()
 
-    def _record(self, ledger: SavedLedger) -> _Record:
-        return _Record(
-            format=FORMAT,
-            tokenizer=tokenizer.NAME,
-            size=self.size,
-            seed=self.seed,
+    def _json(self, ledger: SavedLedger) -> bytes:
+        record = _Record(
+            **checkpoint.saved(self.classic),
             tokens_seen=self.tokens_seen,
+            size=self.size,
+            layout=self.sparse.layout if self.sparse else None,
+            swarm_every=self.swarm_every,
             windows_seen=self.windows_seen,
-            layout=self.sparse.layout,
             ledger=ledger,
         )
+        return msgspec.json.encode(record)
 
 
-def _ledger_room(size: int) -> int:
-    return min(size // 100, _MOST_LEDGER_ROOM)
+def _unpack(file: BinaryIO) -> tuple[Arrays | None, bytes | str]:
+    """A file's kind shows in its first bytes, whatever its name."""
+    start = file.read(len(archive.MAGIC))
+    if start == archive.MAGIC:
+        return archive.read(file)
+    text = (start + file.read(_LARGEST_JSON)).decode(defaults.ENCODING, "replace")
+    if not text.lstrip().startswith("{") or file.read(1):
+        raise ValueError("it is another kind of file" if start else "it is empty")
+    return None, text
+
+
+def _ledger_room(size: int | None) -> int:
+    return min(size // 100, _MOST_LEDGER_ROOM) if size else _CLASSIC_LEDGER_ROOM

@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from zoey.classic import StepReport
 from zoey.errors import InputError
 from zoey.interrupts import Interrupts
 from zoey.state import State
-from zoey.step import step
+from zoey.step import Learner
 from zoey.text.sources import Source
 from zoey.text.windows import WINDOW, windows
 
 _WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
-_REMEMBERED = 16 * WINDOW  # tokens behind the running perplexity
+_CLASSIC_SAVE_STEPS = 100
+_REMEMBERED = 32 * WINDOW  # tokens behind the running perplexity
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ def train(
     save: Callable[[], None],
     save_every: float,
     on_progress: Callable[[Progress], None] | None,
+    on_step: Callable[[StepReport], None] | None,
+    blind: bool,
 ) -> Progress:
     """Learn a source. What is learnt is saved at the end, on Ctrl-C, and when the input turns out to be bad."""
     started, first = time.monotonic(), state.tokens_seen
@@ -46,27 +50,35 @@ def train(
         perplexity = math.exp(loss) if weighed else None
         return Progress(tokens, state.tokens_seen, seconds, perplexity, source.fraction(), source.skipped)
 
+    def report_steps() -> None:
+        for report in learner.reports():
+            if on_step:
+                on_step(report)
+
     def save_changes() -> None:
         nonlocal saved, save_at
         if state.tokens_seen > saved:
             with interrupts.held():
+                learner.settle()
                 before = time.monotonic()
                 save()
                 now = time.monotonic()
                 saved, save_at = state.tokens_seen, now + max(save_every, _WORK_PER_SAVE * (now - before))
+            report_steps()
 
-    with Interrupts() as interrupts:
+    with Interrupts() as interrupts, Learner(state, threads, blind=blind) as learner:
         try:
             for window in windows(source.chunks(threads)):
                 with interrupts.held():
-                    read = step(state, window)
+                    read = learner.learn(window)
                     source.advance(window.following)
                 if read is not None:
                     weighed = min(weighed + window.length, _REMEMBERED)
                     loss += (read - loss) * window.length / weighed
+                report_steps()
                 if on_progress:
                     on_progress(progress())
-                if time.monotonic() >= save_at:
+                if time.monotonic() >= save_at or (not state.sparse and state.classic.step % _CLASSIC_SAVE_STEPS == 0):
                     save_changes()
         except (KeyboardInterrupt, SystemExit, InputError):
             save_changes()

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoey.cli import read, train
+from zoey.cli import chat, read, train
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 
@@ -22,6 +22,7 @@ app.command()(train.train)
 app.command("eval")(read.evaluate)
 app.command()(read.predict)
 app.command()(read.generate)
+app.command()(chat.chat)
 app.command()(read.info)
 
 

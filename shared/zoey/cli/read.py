@@ -60,12 +60,18 @@ def generate(
 
 
 def info(model: Model, json: Json = False) -> None:
-    """Show a model's size, age, digest, and how full it is."""
+    """Show a model's size, age and digest, how full it is, and its swarm."""
     result = zoey.Organism.load(model).info()
     if json:
-        print(to_json(result))
-    else:
-        heads = "  ".join(f"{name} {share:.0%}" for name, share in result.heads.items())
-        print_fields(
-            dataclasses.asdict(result) | {"size": format_size(result.size), "seed": str(result.seed), "heads": heads}
-        )
+        return print(to_json(result))
+    fields, usual = dataclasses.asdict(result), zoey.Config().settings()
+    del fields["agents"]
+    fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
+    fields["heads"] = "  ".join(f"{name} {share:.0%}" for name, share in result.heads.items()) or None
+    changed = [f"{key}={value}" for key, value in result.settings.items() if value != usual[key]]
+    fields["settings"] = " ".join(changed) or "as specified"
+    print_fields(fields)
+    print("\nagent  kind       score  program")
+    for agent in result.agents:
+        score = "new" if agent.score is None else f"{agent.score:.2f}"
+        print(f"{agent.index:5}  {agent.kind:<9} {score:>6}  {agent.program}")

@@ -1,6 +1,5 @@
 """`zoey train`."""
 
-import contextlib
 import re
 from pathlib import Path
 from typing import Annotated
@@ -11,20 +10,28 @@ import zoey
 from zoey import defaults
 from zoey.cli.options import Encoding, Field, Inputs, Lines, Threads
 from zoey.cli.output import printable, say
-from zoey.cli.progress import progress_bar, training_log
+from zoey.cli.progress import Monitor
 
 
 def train(
     inputs: Inputs,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model to create, or to go on with.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
+    ],
     size: Annotated[
         str | None,
         Option("--size", metavar="SIZE", help=f"The file's size for life, 256KiB to 4GiB. [{defaults.SIZE}]"),
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The model's seed for life. [0]")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the classic organism, for life.")
+    ] = None,
+    swarm_every: Annotated[
+        int | None, Option(metavar="N", help=f"Windows between a .zoey model's classic steps. [{defaults.SWARM_EVERY}]")
+    ] = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Learn every Nth document, with I from 0.")] = "0/1",
-    log: Annotated[Path | None, Option(metavar="FILE", help="Append progress to this file, as JSON Lines.")] = None,
+    log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
     lines: Lines = False,
     field: Field = None,
@@ -39,16 +46,23 @@ def train(
     part, own = (int(numbers[1]), int(numbers[2])), [log] if log else []
     files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, shard=part, leave_out=own)
 
-    with zoey.Organism.open(output, size, seed=seed) as model, contextlib.ExitStack() as stack:
-        listeners = [stack.enter_context(progress_bar()), *(stack.enter_context(training_log(path)) for path in own)]
+    if malformed := [each for each in settings or () if "=" not in each]:
+        raise zoey.OptionError(f"{malformed[0]!r} is not a setting; write one such as --set heads.k3=0")
+    config = dict(each.split("=", 1) for each in settings or ())
+
+    with zoey.Organism.open(output, size, seed=seed, config=config) as model, Monitor(log) as monitor:
         before = model.tokens_seen
-
-        def on_progress(progress: zoey.Progress) -> None:
-            for listener in listeners:
-                listener(progress)
-
         try:
-            done = model.train(files, passes=passes, threads=threads, save_every=save_every, on_progress=on_progress)
+            done = model.train(
+                files,
+                passes=passes,
+                swarm_every=swarm_every,
+                threads=threads,
+                save_every=save_every,
+                on_progress=monitor.on_progress,
+                on_step=monitor.on_step,
+                blind=log is not None,
+            )
         except (KeyboardInterrupt, SystemExit):
             if model.tokens_seen > before:
                 say(f"stopped, and saved {output} at {model.tokens_seen:,} tokens")

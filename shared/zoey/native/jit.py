@@ -7,7 +7,10 @@ import contextlib
 import functools
 import hashlib
 import logging
+import os
 import re
+import threading
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +18,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,22 +28,56 @@ u64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 log = logging.getLogger("zoey")
 _ROOT = Path(__file__).parents[2]
+_PROCESS, _POOL = os.getpid(), threading.Lock()
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, or load from the cache. The kernel releases the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    try:
-        dispatcher._cache = _Cache(function)
-    except RuntimeError:  # numba found no folder that it can write to
-        _say_once("compiling kernels for this run only, as no cache folder is writable; set NUMBA_CACHE_DIR to one")
-    return cast(Function, dispatcher)
+    return _cached(function)
+
+
+def parallel_kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """A kernel whose `prange` loops run on the keyword argument `threads`, which never changes a result.
+
+    numba's thread pools end the process when two threads enter at once, or after a fork. Those calls run serially.
+    """
+    twin = types.FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ += "_parallel"  # the cache is found by name
+    serial, parallel = _cached(function), _cached(twin, parallel=True)
+
+    @functools.wraps(function)
+    def call(*arguments: object, threads: int = 1) -> None:
+        if threads == 1 or os.getpid() != _PROCESS or not _POOL.acquire(blocking=False):
+            return serial(*arguments)
+        try:
+            before = numba.get_num_threads()
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            parallel(*arguments)
+            numba.set_num_threads(before)
+        finally:
+            _POOL.release()
+
+    return call
 
 
 def inline(function: Function) -> Function:
     """Mark a helper that only kernels call, and that melts into them."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def jitable(function: Function) -> Function:
+    """Leave a function of arrays as it is, and let kernels call it on scalars."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def _cached(function: Function, parallel: bool = False) -> Function:
+    dispatcher = numba.njit(nogil=True, parallel=parallel, **_OPTIONS)(function)
+    try:
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # numba found no folder that it can write to
+        _say_once("compiling kernels for this run only, as no cache folder is writable; set NUMBA_CACHE_DIR to one")
+    return cast(Function, dispatcher)
 
 
 class _Cache(FunctionCache):

@@ -2,8 +2,10 @@
 
 import contextlib
 import fcntl
+import glob
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -37,6 +39,18 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self._lock.unlink(missing_ok=True)
         os.close(self._held)
+
+    def keep_copy(self) -> Path:
+        """Copy the file to a name beside it that its contents decide, so that no other copy is replaced."""
+        with self._explained():
+            data = self.path.read_bytes()
+        with Writer(f"{self.path}.old-{zlib.crc32(data):08x}") as copy, copy.replacing() as file:
+            shutil.copymode(self.path, file.name)
+            file.write(data)
+        return copy.path
+
+    def copies(self) -> list[Path]:
+        return list(self.path.parent.glob(f"{glob.escape(self.path.name)}.old-*"))
 
     @contextlib.contextmanager
     def replacing(self) -> Iterator[BinaryIO]:

@@ -15,7 +15,7 @@ from zoey.arrays import Tokens
 from zoey.errors import InputError, OptionError
 from zoey.text.files import Files, short_hash
 from zoey.text.ledger import Ledger, renew
-from zoey.text.tokenizer import END_OF_TEXT, PIECE, VOCABULARY
+from zoey.text.tokenizer import END_OF_TEXT, PIECE, as_tokens
 from zoey.text.windows import Chunk, Cursor, batches, chunks
 
 Ids: TypeAlias = NDArray[np.integer[Any]] | Sequence[int]
@@ -65,13 +65,11 @@ class Source:
 
 
 def _checked(document: Ids) -> Iterator[Tokens]:
-    ids = np.asarray(document)
-    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
-        raise InputError(f"a document is a string or a sequence of ids, not {type(document).__name__}; see zoey.Files")
-    if ids.size and not 0 <= ids.min() <= ids.max() < VOCABULARY:
-        raise InputError(f"ids run from {ids.min()} to {ids.max()}, but GPT-2's are 0 to {VOCABULARY - 1}")
+    if isinstance(document, os.PathLike):
+        raise InputError("a list of paths is not a list of documents; pass zoey.Files(*paths)")
+    ids = as_tokens(document)
     for start in range(0, len(ids), PIECE):
-        yield ids[start : start + PIECE].astype(np.uint16)
+        yield ids[start : start + PIECE]
     if not ids.size or ids[-1] != END_OF_TEXT:
         yield np.array([END_OF_TEXT], np.uint16)
 

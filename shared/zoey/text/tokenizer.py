@@ -9,9 +9,11 @@ from importlib import resources
 
 import numpy as np
 import tiktoken
+from numpy.typing import ArrayLike
 from tiktoken_ext.openai_public import r50k_pat_str
 
 from zoey.arrays import Tokens
+from zoey.errors import InputError
 
 NAME = "gpt2"
 VOCABULARY = 50257
@@ -58,6 +60,16 @@ def encode(text: str) -> Tokens:
     [15496, 995]
     """
     return np.concatenate([encode_piece(piece) for piece in pieces([text])])
+
+
+def as_tokens(ids: ArrayLike) -> Tokens:
+    """Check ids that come from outside: kernels index with them."""
+    given = np.asarray(ids)
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise InputError(f"expected a sequence of token ids, not {type(ids).__name__}")
+    if given.size and not 0 <= given.min() <= given.max() < VOCABULARY:
+        raise InputError(f"ids run from {given.min()} to {given.max()}, but GPT-2's are 0 to {VOCABULARY - 1}")
+    return np.ascontiguousarray(given, np.uint16)
 
 
 def decode(ids: Iterable[int]) -> str:

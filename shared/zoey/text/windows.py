@@ -30,13 +30,23 @@ class Chunk(NamedTuple):
     tokens: Tokens
 
 
+class Alternative(NamedTuple):
+    """A token that a teacher thought possible at a place in the burst."""
+
+    place: int
+    token: int
+    probability: float
+
+
 class Window(NamedTuple):
     """All that one step needs. `tokens[start:]` is the window; before it is the earlier text of its first document."""
 
     tokens: Tokens
     start: int
     burst: Tokens  # the tokens after the window, or its own last ones at the end of a source
+    edge: int  # the burst follows `tokens[:edge]`
     following: Cursor | None  # where the source goes on, or None at its end
+    alternatives: tuple[Alternative, ...] = ()
 
     @property
     def length(self) -> int:
@@ -115,6 +125,7 @@ class _Buffer:
         while len(self._origins) > 1 and self._origins[1][0] <= self._offset:
             self._origins.popleft()
         if not len(burst):
-            return Window(tokens, start, tokens[start:][-BURST:], None)
+            edge = max(end - BURST, start)
+            return Window(tokens, start, tokens[edge:], edge, None)
         place, (file, character, dropped) = self._origins[0]
-        return Window(tokens, start, burst, Cursor(file, character, dropped + self._offset + self._start - place))
+        return Window(tokens, start, burst, end, Cursor(file, character, dropped + self._offset + self._start - place))

@@ -4,14 +4,32 @@ A hypervector is a uint8 array of trits 0, 1 and 2, whose centred values are -1,
 last axis and broadcasts over the others, so `(n, 1000)` against `(1000,)` gives n results.
 """
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zoey.arrays import F64, I64, Trits
+from zoey.arrays import F64, I32, I64, Trits
+from zoey.errors import InputError
+from zoey.native.jit import inline, jitable, kernel
 
 DIMENSIONS = 1000
 NEUTRAL = 1
-CRAZY = np.array([[1, 0, 0], [1, 0, 2], [2, 2, 1]], np.uint8)
+_THREE = np.uint8(3)
+_trits: Callable[[Any], Trits] = np.uint8  # type: ignore[assignment]
+CRAZY = ((1, 0, 0), (1, 0, 2), (2, 2, 1))
+# The table in one word, two bits an entry: a shift runs on vectors, where a look-up does not.
+_CRAZY_BITS = np.uint32(sum(CRAZY[a][b] << 6 * a + 2 * b for a in range(3) for b in range(3)))
+
+
+def as_vector(a: ArrayLike) -> Trits:
+    """Check a vector that comes from outside: kernels trust its length."""
+    vector = np.asarray(a)
+    if vector.shape != (DIMENSIONS,) or vector.min() < 0 or vector.max() > 2:
+        raise InputError(f"expected {DIMENSIONS} trits, each 0, 1 or 2; got an array of shape {vector.shape}")
+    return vector.astype(np.uint8)
 
 
 def centered(a: Trits) -> NDArray[np.int8]:
@@ -23,46 +41,68 @@ def centered(a: Trits) -> NDArray[np.int8]:
     return a.astype(np.int8) - np.int8(1)
 
 
+@jitable
 def bind(a: Trits, b: Trits) -> Trits:
     """Crazy-bind: `CRAZY[a][b]`, Malbolge's table. It has no inverse.
 
     >>> bind(np.uint8([0, 1, 2]), np.uint8([1, 2, 2])).tolist()
     [0, 2, 1]
     """
-    return CRAZY[a, b]
+    return _trits(_CRAZY_BITS >> 6 * a + 2 * b & 3)
 
 
+@jitable
 def bind_add(a: Trits, b: Trits) -> Trits:
     """`(a + b) mod 3`, a commutative group.
 
     >>> bind_add(np.uint8([0, 1, 2]), np.uint8([1, 2, 2])).tolist()
     [1, 0, 1]
     """
-    return (a + b) % 3
+    return _trits(a + b) % _THREE
 
 
+@jitable
 def unbind_add(a: Trits, b: Trits) -> Trits:
     """`(a - b) mod 3`, so that `unbind_add(bind_add(a, b), b)` is `a`.
 
     >>> unbind_add(np.uint8([1, 0, 1]), np.uint8([1, 2, 2])).tolist()
     [0, 1, 2]
     """
-    return (a + 3 - b) % 3
-
-
-def plurality(zeros: I64, ones: I64, twos: I64) -> Trits:
-    """The trit with strictly the most votes, or 1 on a tie."""
-    return np.uint8(NEUTRAL + ((twos > zeros) & (twos > ones)) - ((zeros > twos) & (zeros > ones)))  # type: ignore[return-value]
+    return _trits(a + 3 - b) % _THREE
 
 
 def bundle(vectors: ArrayLike, weights: ArrayLike = 1) -> Trits:
-    """The plurality of `(n, ..., d)` vectors, each with as many votes as its weight. Ties give 1.
+    """The plurality of `(n, ..., d)` vectors, each with as many votes as its whole-number weight. Ties give 1.
 
     >>> bundle([[0, 0, 2], [0, 1, 2], [2, 2, 1]]).tolist()
     [0, 1, 2]
     """
-    stack = np.moveaxis(np.asarray(vectors), 0, -1)
-    return plurality(*(((stack == trit) * np.asarray(weights)).sum(-1) for trit in range(3)))
+    stack = np.ascontiguousarray(vectors, np.uint8)
+    votes = np.zeros((3, math.prod(stack.shape[1:])), np.int32)
+    each = np.broadcast_to(weights, len(stack)).astype(np.int32, casting="same_kind")
+    _tally(votes, stack.reshape(len(stack), votes.shape[1]), each)
+    return plurality(*votes).reshape(stack.shape[1:])
+
+
+@jitable
+def plurality(zeros: Any, ones: Any, twos: Any) -> Trits:
+    """The trit with strictly the most votes, or 1 on a tie."""
+    return _trits(NEUTRAL + ((twos > zeros) & (twos > ones)) - ((zeros > twos) & (zeros > ones)))
+
+
+@inline
+def vote(votes: I32, vector: Trits, weight: int) -> None:
+    """Add a vector to a `(3, d)` tally."""
+    for trit in range(3):
+        row = votes[trit]
+        for i in range(len(vector)):
+            row[i] += weight if vector[i] == trit else 0
+
+
+@kernel
+def _tally(votes: I32, vectors: Trits, weights: I32) -> None:
+    for row in range(len(vectors)):
+        vote(votes, vectors[row], weights[row])
 
 
 def rotate(a: Trits, places: int = 1) -> Trits:
@@ -74,6 +114,7 @@ def rotate(a: Trits, places: int = 1) -> Trits:
     return np.roll(a, places, axis=-1)
 
 
+@jitable
 def saturating_add(a: Trits, b: Trits) -> Trits:
     """The sum of the centred trits, clamped to a trit."""
     return np.minimum(np.maximum(a + b, 1), 3) - 1

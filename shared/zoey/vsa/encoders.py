@@ -26,8 +26,13 @@ ROLE = Salt(0x6A09E667F3BCC909, 0xBB67AE8584CAA73B)
 SURFACE_BYTE = Salt(0x3C6EF372FE94F82B, 0xA54FF53A5F1D36F1)
 SURFACE_BIGRAM = Salt(0x510E527FADE682D1, 0x9B05688C2B3E6C1F)
 
-_KNUTH_MUL = u64(6364136223846793005)
-_KNUTH_ADD = u64(1442695040888963407)
+_KNUTH = Salt(6364136223846793005, 1442695040888963407)
+# One to four steps of the generator, each as a single multiplication, so that none waits for the one before.
+_LEAPS = 4
+_LEAP_MUL = np.array([_KNUTH.mul ** (leap + 1) % 2**64 for leap in range(_LEAPS)], np.uint64)
+_LEAP_ADD = np.array(
+    [_KNUTH.add * sum(_KNUTH.mul**n for n in range(leap + 1)) % 2**64 for leap in range(_LEAPS)], np.uint64
+)
 
 
 def encode_token(ids: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
@@ -64,17 +69,20 @@ def encode_surface(text: str | bytes) -> Trits:
 
 def _encode(numbers: ArrayLike, salt: Salt, dimensions: int) -> Trits:
     values = np.asarray(numbers, np.uint64)
-    vectors = np.empty((values.size, dimensions), np.uint8)
-    _generate(values.ravel() * np.uint64(salt.mul) + np.uint64(salt.add), vectors)
-    return vectors.reshape(*values.shape, dimensions)
+    trits = np.empty(values.size * dimensions + _LEAPS, np.uint8)
+    _generate(values.ravel() * np.uint64(salt.mul) + np.uint64(salt.add), dimensions, trits)
+    return trits[:-_LEAPS].reshape(*values.shape, dimensions)
 
 
 @kernel
-def _generate(states: U64, vectors: Trits) -> None:
+def _generate(states: U64, dimensions: int, trits: Trits) -> None:
+    """A vector may run a few trits over; the next one overwrites them."""
     for row in range(len(states)):
-        state, vector, filled = states[row], vectors[row], u64(0)
-        while filled < u64(len(vector)):
-            state = state * _KNUTH_MUL + _KNUTH_ADD
-            trit = state >> u64(62)
-            vector[filled] = trit  # a 3 is overwritten by the next step, which spares a branch that cannot be predicted
-            filled += u64(trit != u64(3))
+        state, filled = states[row], u64(row * dimensions)
+        while filled < u64((row + 1) * dimensions):
+            for leap in range(_LEAPS):
+                stepped = state * _LEAP_MUL[leap] + _LEAP_ADD[leap]
+                trit = stepped >> u64(62)
+                trits[filled] = trit  # a 3 is overwritten too, which spares a branch that cannot be predicted
+                filled += u64(trit != u64(3))
+            state = stepped

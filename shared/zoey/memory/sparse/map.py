@@ -1,9 +1,8 @@
 """The sparse map's arrays, and the three things done with them: learn, score, and list what may come next."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from zoey.arrays import F32, F64, I32, U16, U32, Arrays, Tokens
+from zoey.arrays import F32, F64, I32, U16, U32, Arrays, Tokens, aligned_zeros
 from zoey.memory.sparse import cells, evidence, keys, mixer, probe
 from zoey.memory.sparse.evidence import (
     DISTINCT,
@@ -37,7 +36,7 @@ class SparseMap:
         self.layout, self._heads = layout, layout.table()
         self.cells: U32 = arrays["cells"].view(np.uint32)
         self.unigram: U16 = arrays["unigram"].view(np.uint16)
-        self._weights = aligned_zeros(mixer.WEIGHTS, "<f4").view(np.float32)
+        self._weights = aligned_zeros(mixer.WEIGHTS, "<f4")
         self._weights[:] = arrays["mixer"].view(np.int16) / mixer.UNIT
         self._group_counts = np.bincount(lexicon().group, self.unigram, GROUPS).astype(np.int64)
 
@@ -127,11 +126,3 @@ class SparseMap:
 
     def _group_mass(self) -> F64:
         return self._group_counts + lexicon().group_prior
-
-
-def aligned_zeros(length: int, dtype: str) -> NDArray[np.generic]:
-    """Zeros that start on a cache line, so that no line of cells or row of weights straddles two."""
-    size = length * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
-    return buffer[start : start + size].view(dtype)

@@ -1,0 +1,87 @@
+"""Sequential readout. Nothing is sampled: the first sharp head gives the token, and a flat basin ends the text."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from zoey.arrays import I32, Tokens, Trits
+from zoey.memory import Cleanup, DenseMap, next_token_probe
+from zoey.readout import Completion, Draft
+from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
+from zoey.vsa import pack
+
+SHARP_ENERGY, SHARP_GAP = 70, 20
+FLAT_TOKENS = 2  # a flat basin is put up with for this many tokens
+CASCADE = ("k3", "skip4", "k2", "skip8", "k1", "surface")  # after the residual, and before the probe
+# In energy, where the best random row has about 90.
+LOOP_PENALTY, REPEAT_PENALTY = 60, 30
+_RECENT = 16  # tokens, among which a token counts as a repeat
+
+
+class Pick(NamedTuple):
+    token: int | None  # None if every candidate is junk
+    sharp: bool
+
+
+def is_sharp(dots: I32) -> bool:
+    return bool(dots[0] >= SHARP_ENERGY and dots[0] - dots[1] >= SHARP_GAP)
+
+
+def pick_token(ids: I32, dots: I32, draft: Draft) -> Pick:
+    """Choose among one query's best rows: the first if it is sharp and clean, or else the best after penalties."""
+    clean = [token < VOCABULARY and draft.is_clean(token) for token in ids.tolist()]
+    if clean[0] and is_sharp(dots):
+        return Pick(int(ids[0]), True)
+    recent = draft.history[-_RECENT:].tolist()
+    penalised = {
+        token: dot - LOOP_PENALTY * (draft.repeats(token) or _cycles(draft, token)) - REPEAT_PENALTY * (token in recent)
+        for token, dot, allowed in zip(ids.tolist(), dots.tolist(), clean, strict=True)
+        if allowed
+    }
+    return Pick(max(penalised, key=penalised.__getitem__, default=None), False)
+
+
+def complete(
+    memory: DenseMap, last_try: Callable[[Tokens, Trits], Trits], cleanup: Cleanup, prompt: Tokens, max_tokens: int
+) -> Completion:
+    """`last_try` runs the swarm on the history, with the residual as its target."""
+    draft = Draft(prompt)
+
+    def picks(queries: Trits) -> list[Pick]:
+        recall = cleanup(pack(queries))
+        return [pick_token(recall.ids[row], recall.dots[row], draft) for row in np.arange(len(queries))]
+
+    while draft.length < max_tokens:
+        tried = []
+        for query in _cascade(memory, draft.history):
+            tried += picks(query)
+            if tried[-1].sharp:
+                break
+        token, ending = tried[-1 if tried[-1].sharp else 0].token, False
+        if not tried[-1].sharp and (draft.length >= FLAT_TOKENS or token is None):
+            outputs = last_try(draft.history, memory.residual(draft.history)[0])
+            token, ending = next((pick.token for pick in picks(outputs) if pick.sharp), None), True
+        if token is None:
+            return Completion(draft.text, "flat")
+        if token == END_OF_TEXT:
+            return Completion(draft.text, "end_of_text")
+        if _cycles(draft, token):
+            return Completion(draft.text, "cycle")
+        draft.add(token)
+        if "\n\n" in draft.text:
+            return Completion(draft.text.rstrip(), "blank_line")
+        if ending:
+            return Completion(draft.text, "flat")
+    return Completion(draft.text, "length")
+
+
+def _cascade(memory: DenseMap, history: Tokens) -> Iterator[Trits]:
+    yield memory.residual(history)
+    yield from (memory.recall(head, history) for head in CASCADE if head in memory.active())
+    yield next_token_probe(history)
+
+
+def _cycles(draft: Draft, token: int) -> bool:
+    """The completion itself would end in a 2- or 3-cycle."""
+    return any(draft.length + 1 >= 2 * period and draft.cycles(token, period) for period in (2, 3))
