@@ -66,7 +66,11 @@ def learning_row(corpus: Path) -> list[str]:
 
     (model, last), (_, frozen) = learnt(zoey.Config().mutation.weak), learnt(0)
     perplexities = [f"{model.eval([valid], probe=probe).perplexity:,.0f}" for probe in (True, False)]
-    tables = [each.scores for each in last], [each.blind_scores or [] for each in last], [each.scores for each in frozen]
+    tables = (
+        [each.scores for each in last],
+        [each.blind_scores or [] for each in last],
+        [each.scores for each in frozen],
+    )
     scores = [f"{np.mean(table):.2f} / {np.mean(table, axis=0).max():.2f}" for table in tables]
     return [corpus.name, *perplexities, *scores, f"{np.mean([each.mem == 'out' for each in last]):.0%}"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoey.arrays import I32, Tokens, Trits
+from zoey.arrays import I16, I32, Tokens, Trits
 from zoey.memory.items import item_vectors
 from zoey.memory.ngrams import next_token_probe
 from zoey.memory.recency import REACH, recency
@@ -26,7 +26,7 @@ def fold_tokens_at(tokens: ArrayLike, pos_base: int) -> Trits:
     extras = np.concatenate([[bundle(item_vectors()[old])], next_token_probe(tokens)])
     extra_weights = np.array([BAG_WEIGHT * (len(old) > 0), PROBE_WEIGHT], np.int32)
     positions = encode_position(np.arange(pos_base + len(old), pos_base + len(tokens), dtype=np.uint64))
-    votes = np.zeros((3, DIMENSIONS), np.int32)
+    votes = np.zeros((3, DIMENSIONS), np.int16)  # all the weights come to 5760
     _fold(item_vectors(), recent, positions, recency(len(recent)), extras, extra_weights, votes)
     return plurality(*votes)
 
@@ -38,7 +38,7 @@ def blend_ctx(context: Trits, swarm_hv: Trits) -> Trits:
 
 @kernel
 def _fold(
-    items: Trits, tokens: Tokens, positions: Trits, weights: I32, extras: Trits, extra_weights: I32, votes: I32
+    items: Trits, tokens: Tokens, positions: Trits, weights: I32, extras: Trits, extra_weights: I32, votes: I16
 ) -> None:
     for n in range(len(tokens)):
         vector, bound = items[tokens[n]], positions[n]

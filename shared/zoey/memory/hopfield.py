@@ -16,7 +16,7 @@ from zoey.errors import InputError, OptionError
 from zoey.memory.cleanup import BINS, Recall, partition
 from zoey.memory.items import ROWS, item_vectors
 from zoey.native.jit import i64, inline, kernel, parallel_kernel, u64
-from zoey.native.lanes import LANES, Lanes, bits, load, lowest_bit, splat, store, view
+from zoey.native.lanes import LANES, Lanes, bits, load, lowest_bit, prefetch, splat, store, view
 from zoey.vsa import DIMENSIONS, unpack
 
 _TILE = LANES * 16  # rows; row `16 * bit + lane` of a tile is that bit of that lane
@@ -114,11 +114,13 @@ def _list_dimensions(queries: Trits, places: U16, lists: I32) -> None:
 def _dots(planes: U16, places: U16, lists: I32, scratch: U16, dots: I16) -> None:
     for tile in prange(_TILES):
         for query in range(len(places)):
-            _tile_dots(planes[tile], places[query], lists[query], scratch[tile], dots[query], tile * _TILE)
+            _tile_dots(
+                planes[tile], places[query], lists[query], scratch[tile], dots[query], tile * _TILE, len(places) == 1
+            )
 
 
 @inline
-def _tile_dots(tile: U16, places: U16, ends: I32, digits: U16, dots: I16, first_row: int) -> None:
+def _tile_dots(tile: U16, places: U16, ends: I32, digits: U16, dots: I16, first_row: int, alone: bool) -> None:
     """A dot is the sum of the row's trits where the query is +1, less those where it is -1, less the query's sum."""
     for digit in range(_DIGITS):
         store(digits, digit * LANES, 0)
@@ -132,6 +134,9 @@ def _tile_dots(tile: U16, places: U16, ends: I32, digits: U16, dots: I16, first_
         )
         sixteens = load(digits, 4 * LANES)
         for at in range(start, ends[side], _GROUP):
+            if alone:  # then fetching the planes is most of the work, so start on the next tile's
+                for each in range(_GROUP):
+                    prefetch(tile, i64(places[u64(at + each)]) + _NOTHING + _DIMENSION)
             first, ones, twos, fours, eights = _add_eight(tile, places, at, ones, twos, fours, eights)
             second, ones, twos, fours, eights = _add_eight(tile, places, at + 8, ones, twos, fours, eights)
             carry, sixteens = _carry_save(sixteens, first, second)

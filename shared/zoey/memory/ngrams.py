@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoey.arrays import I32, Tokens, Trits
+from zoey.arrays import I16, Tokens, Trits
 from zoey.errors import OptionError
 from zoey.memory.items import item_vectors
 from zoey.native.jit import inline, kernel
@@ -23,7 +23,7 @@ def next_token_probe(tokens: ArrayLike, last: int = 1) -> Trits:
     """
     tokens = tail(tokens, last, REACH)
     result = np.empty((last, DIMENSIONS), np.uint8)
-    votes, scratch = np.zeros((2, 3, DIMENSIONS), np.int32), np.empty(DIMENSIONS, np.uint8)
+    votes, scratch = np.zeros((2, 3, DIMENSIONS), np.int16), np.empty(DIMENSIONS, np.uint8)
     _probe(item_vectors(), tokens, votes, scratch, result)
     return result
 
@@ -37,7 +37,7 @@ def tail(tokens: ArrayLike, last: int, reach: int) -> Tokens:
 
 
 @kernel
-def _probe(items: Trits, tokens: Tokens, votes: I32, scratch: Trits, result: Trits) -> None:
+def _probe(items: Trits, tokens: Tokens, votes: I16, scratch: Trits, result: Trits) -> None:
     """Tally the bound n-grams as they enter and leave. Unbinding a tally only renames its trits."""
     document = 0
     for end in range(len(tokens) + 1):
@@ -68,6 +68,6 @@ def _bind_all(items: Trits, tokens: Tokens, result: Trits) -> None:
 
 
 @inline
-def _unbound(votes: I32, i: int, key: int) -> tuple[int, int, int]:
+def _unbound(votes: I16, i: int, key: int) -> tuple[int, int, int]:
     zeros, ones, twos = votes[0, i], votes[1, i], votes[2, i]
     return (zeros, ones, twos) if key == 0 else (ones, twos, zeros) if key == 1 else (twos, zeros, ones)

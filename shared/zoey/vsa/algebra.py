@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zoey.arrays import F64, I32, I64, Trits
+from zoey.arrays import F64, I16, I32, I64, Trits
 from zoey.errors import InputError
 from zoey.native.jit import inline, jitable, kernel
 
@@ -91,7 +91,7 @@ def plurality(zeros: Any, ones: Any, twos: Any) -> Trits:
 
 
 @inline
-def vote(votes: I32, vector: Trits, weight: int) -> None:
+def vote(votes: I16 | I32, vector: Trits, weight: int) -> None:
     """Add a vector to a `(3, d)` tally."""
     for trit in range(3):
         row = votes[trit]
