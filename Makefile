@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint proto
 
 run: .venv/installed
 	$(BIN)/python examples/first_run.py
@@ -13,6 +13,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+proto: .venv/installed-dev
+	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=shared --pyi_out=shared --grpc_python_out=shared \
+		proto/zoey/v1/control.proto
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

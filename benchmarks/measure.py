@@ -10,7 +10,7 @@ import numpy as np
 import zoey
 from zoey.arrays import Tokens
 from zoey.parallel import thread_count
-from zoey.text.sources import open_source
+from zoey.text.sources import read_chunks
 
 
 def part(corpus: Path, name: str) -> Path:
@@ -21,7 +21,7 @@ def part(corpus: Path, name: str) -> Path:
 
 
 def ids_of(path: Path) -> Tokens:
-    return np.concatenate([chunk.tokens for chunk in open_source(zoey.Files(path)).chunks(thread_count())])
+    return np.concatenate([chunk.tokens for chunk in read_chunks(zoey.Files(path), thread_count())])
 
 
 def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:

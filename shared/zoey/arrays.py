@@ -34,3 +34,9 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    copy = aligned_zeros(len(array), array.dtype.str)
+    copy[:] = array
+    return copy

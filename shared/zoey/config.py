@@ -1,6 +1,6 @@
 """The classic organism's settings. They default to the specification, and a model keeps its own for life."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -13,11 +13,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Agents = Annotated[int, Meta(ge=0, le=64)]
 
 
-class _Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class _Part(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Heads(_Settings, frozen=True):
+class Heads(_Part, frozen=True):
     """How many of a window's last tokens each head of the dense map writes. 0 turns a head off, for reading too."""
 
     unigram: Reach = 4096
@@ -31,14 +31,14 @@ class Heads(_Settings, frozen=True):
     surface2: Reach = 128
 
 
-class MakeUp(_Settings, frozen=True):
+class MakeUp(_Part, frozen=True):
     """The agents beside the two in Malbolge."""
 
     brainfuck: Agents = 3
     dsl: Agents = 27
 
 
-class Gates(_Settings, frozen=True):
+class Gates(_Part, frozen=True):
     """What an agent's output must pass to be folded into the swarm's memory."""
 
     hit_mass: Share = 0.0005  # at least
@@ -47,13 +47,13 @@ class Gates(_Settings, frozen=True):
     margin: Annotated[float, Meta(ge=0, le=100)] = 1.0  # below the step's best score, at most
 
 
-class Mutation(_Settings, frozen=True):
+class Mutation(_Part, frozen=True):
     window: Annotated[int, Meta(ge=1, le=1 << 30)] = 100  # steps over which an agent is judged
     weak: Annotated[float, Meta(ge=0, lt=1)] = 0.5  # the share of each kind that is replaced; 0 freezes the swarm
     edits: Annotated[int, Meta(ge=1, le=100)] = 2  # to a strong agent's program, at most
 
 
-class Config(_Settings, frozen=True):
+class Config(_Part, frozen=True):
     """
     >>> Config().changed({"heads.k3": 0, "gates.rank": "50"}).gates.rank
     50
@@ -70,7 +70,7 @@ class Config(_Settings, frozen=True):
             f"{part}.{name}": value for part, each in msgspec.to_builtins(self).items() for name, value in each.items()
         }
 
-    def changed(self, settings: "Config | Mapping[str, object]") -> "Config":
+    def changed(self, settings: "Settings") -> "Config":
         """A copy with other values, which may be given as text."""
         parts, known = msgspec.to_builtins(self), self.settings()
         for key, value in (settings.settings() if isinstance(settings, Config) else settings).items():
@@ -82,3 +82,13 @@ class Config(_Settings, frozen=True):
             return msgspec.convert(parts, Config, strict=False)
         except msgspec.ValidationError as error:
             raise OptionError(f"bad setting: {str(error).replace('$.', '')}") from None
+
+
+Settings = Config | Mapping[str, object]
+
+
+def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
+    """Settings as they are typed: KEY=VALUE."""
+    if malformed := [pair for pair in pairs if "=" not in pair]:
+        raise OptionError(f"{malformed[0]!r} is not a setting; write one such as --set heads.k3=0")
+    return dict(pair.split("=", 1) for pair in pairs)

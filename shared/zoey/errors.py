@@ -15,3 +15,15 @@ class ModelError(ZoeyError):
 
 class OptionError(ZoeyError, ValueError):
     """An option is out of range, or contradicts the model."""
+
+
+class UnsoundModel(ModelError):
+    """A file's contents are damaged, or are not a model."""
+
+
+class ServiceError(ZoeyError):
+    """A service cannot be reached, or has refused a call. `code` is the name of its gRPC status."""
+
+    def __init__(self, message: str, code: str = "UNKNOWN") -> None:
+        super().__init__(message)
+        self.code = code

@@ -4,14 +4,14 @@ import contextlib
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from zoey import defaults, readout, scoring, sizes, training
 from zoey.classic import Classic, StepReport
-from zoey.config import Config
+from zoey.config import Settings
 from zoey.errors import InputError, OptionError
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
@@ -19,15 +19,14 @@ from zoey.parallel import thread_count
 from zoey.readout import Completion, Prediction
 from zoey.scoring import Evaluation
 from zoey.state import FORMAT, State
+from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.swarm import Agent
 from zoey.text import tokenizer
-from zoey.text.sources import Inputs, open_source
+from zoey.text.sources import Inputs, open_source, read_chunks
 from zoey.training import Progress
 
 log = logging.getLogger("zoey")
-
-Settings = Config | Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,19 @@ class Organism:
     def __init__(
         self, size: int | str | None = defaults.SIZE, *, seed: int = 0, config: Settings | None = None
     ) -> None:
-        self._state = State.new(None if size is None else sizes.parse_size(size), seed, Config().changed(config or {}))
+        self._state = State.new(None if size is None else sizes.parse_size(size), seed, config or {})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Check a model file and map it. Nothing done to the result changes the file, short of `save`."""
+    def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
+        """Check a model file, or a run's newest checkpoint, and map it. Only `save` changes the file."""
+        if isinstance(source, str | os.PathLike):
+            return cls._of(State.read(runs.model_path(Path(source))))
+        return cls._of(State.from_file(source, "the snapshot"))
+
+    @classmethod
+    def _of(cls, state: State) -> Self:
         model = cls.__new__(cls)
-        model._state = State.read(Path(path))
+        model._state = state
         return model
 
     @classmethod
@@ -88,10 +93,10 @@ class Organism:
         size = None if size is None else sizes.parse_size(size)
         with Writer(path) as writer:
             if writer.path.exists():
-                model = cls.load(path)
+                model = cls._of(State.read(Path(path), to_train=True))
             else:
                 model = cls(None if _names_json(path) else size or defaults.SIZE, seed=seed or 0, config=config)
-            model._refuse_changes(path, size, seed, config or {})
+            model._state.refuse_changes(path, size, seed, config or {})
             model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
             try:
                 yield model
@@ -137,11 +142,9 @@ class Organism:
         state = self._state
         if not 0 <= save_every <= math.inf:
             raise OptionError(f"the seconds between saves must be 0 or more, not {save_every}")
-        if swarm_every is not None and not 1 <= swarm_every <= (1 << 32 if state.sparse else 1):
-            raise OptionError(f"the swarm cannot step every {swarm_every} windows; choose 1, or more for a .zoey model")
         own = [self._writer.path, *self._writer.copies()] if self._writer else []
         source, threads = open_source(inputs, state.ledger, passes, own), thread_count(threads)
-        state.swarm_every = swarm_every or state.swarm_every
+        state.set_swarm_every(swarm_every)
         result = training.train(state, source, threads, self._save_in_place, save_every, on_progress, on_step, blind)
         if not result.tokens and not result.skipped_files:
             raise InputError("the input holds no documents; give some text to learn")
@@ -149,7 +152,8 @@ class Organism:
 
     def eval(self, inputs: Inputs, *, probe: bool = True, threads: int | None = None) -> Evaluation:
         """Score documents without learning them. `probe=False` leaves out what each document says about itself."""
-        return scoring.evaluate(self._state, open_source(inputs), probe, thread_count(threads))
+        threads = thread_count(threads)
+        return scoring.evaluate(self._state, read_chunks(inputs, threads), probe, threads)
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
@@ -178,19 +182,6 @@ class Organism:
             agents=classic.swarm.agents(),
         )
 
-    def _refuse_changes(self, path: object, size: int | None, seed: int | None, config: Settings) -> None:
-        state, kept = self._state, self.classic.config
-        if size and not state.size:
-            raise OptionError(f"{path} is the classic organism alone, whose size is fixed; leave --size out")
-        settings = kept.changed(config).settings()
-        for name, asked, actual in (
-            ("size", size and sizes.format_size(size), state.size and sizes.format_size(state.size)),
-            ("seed", seed, self.classic.seed),
-            *((key, settings[key], value) for key, value in kept.settings().items()),
-        ):
-            if asked not in (None, actual):
-                raise OptionError(f"{path} has {name} {actual} for life; leave that option out, or start a new model")
-
     def _save_in_place(self) -> None:
         if self._writer:
             self._write(self._writer, self._replaced_map_ver)
@@ -201,6 +192,15 @@ class Organism:
             log.warning("kept the file with the old map as %s", writer.keep_copy())
         with writer.replacing() as file:
             self._state.write(file)
+
+
+def warm_up(learning: bool) -> None:
+    """Load or compile the kernels that a service will need, so that its first real work is not slow."""
+    model = Organism(sizes.SMALLEST)
+    if learning:
+        model.train(["a b"], threads=1)
+    model.eval(["a b"], threads=1)
+    model.generate("a", max_tokens=1)
 
 
 def _names_json(path: str | os.PathLike[str]) -> bool:

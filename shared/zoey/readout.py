@@ -18,6 +18,7 @@ from zoey.text.windows import HISTORY
 OPENING = 12  # tokens in which a completion neither stops nor takes bare whitespace
 FLAT = 0.02  # below this, the best probability says nothing
 _LONGEST_CYCLE = 3
+_BLOCK = 256
 _WORDS_REACH = 512  # characters in which to find the last four words
 
 _UNCLEAN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
@@ -42,8 +43,9 @@ def likeliest(distribution: F64, top: int) -> list[Prediction]:
     """Likeliest first, with ties to the lower id."""
     if top < 1:
         raise OptionError(f"top must be 1 or more, not {top}")
-    top = min(top, len(distribution))
-    ids = np.flatnonzero(distribution >= np.partition(distribution, -top)[-top])
+    # The best of each block bound the answer from below, which spares sorting the whole vocabulary.
+    bests = np.sort(np.maximum.reduceat(distribution, np.arange(0, len(distribution), _BLOCK)))
+    ids = np.flatnonzero(distribution >= (bests[-top] if top <= len(bests) else 0))
     ranked = ids[np.argsort(-distribution[ids], kind="stable")][:top].tolist()
     return [Prediction(i, "<|endoftext|>" if i == END_OF_TEXT else decode([i]), float(distribution[i])) for i in ranked]
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,8 @@ from zoey.arrays import U8
 from zoey.errors import InputError
 from zoey.parallel import ordered_map
 from zoey.state import State
-from zoey.text.sources import Source
 from zoey.text.tokenizer import END_OF_TEXT, token_bytes
-from zoey.text.windows import WINDOW, Window, windows
+from zoey.text.windows import WINDOW, Chunk, Window, windows
 
 # Scores do not depend on the window's length, and a longer one goes over its history less often.
 _LENGTH = 4 * WINDOW
@@ -28,7 +28,7 @@ class Evaluation:
     bits_per_byte: float | None  # None if every document is empty
 
 
-def evaluate(state: State, source: Source, probe: bool, threads: int) -> Evaluation:
+def evaluate(state: State, chunks: Iterable[Chunk], probe: bool, threads: int) -> Evaluation:
     predictor, length = state.predictor, _LENGTH if state.sparse else _CLASSIC_LENGTH
 
     def measure(window: Window) -> tuple[int, int, int, float]:
@@ -37,7 +37,7 @@ def evaluate(state: State, source: Source, probe: bool, threads: int) -> Evaluat
         return int((tokens == END_OF_TEXT).sum()), len(tokens), int(_lengths().take(tokens).sum()), float(nats)
 
     documents, tokens, size, nats = 0, 0, 0, 0.0
-    for part in ordered_map(measure, windows(source.chunks(threads), length), threads):
+    for part in ordered_map(measure, windows(chunks, length), threads):
         documents, tokens, size, nats = documents + part[0], tokens + part[1], size + part[2], nats + part[3]
     if not documents:
         raise InputError("the input holds no documents; give some text to score")

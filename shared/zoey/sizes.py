@@ -9,13 +9,13 @@ LARGEST = 4 << 30
 
 _UNITS = {"": 1, "b": 1} | {
     prefix + suffix: base**power
-    for power, prefix in enumerate("kmg", 1)
+    for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1024), ("ib", 1024), ("b", 1000))
 }
 
 
-def parse_size(size: int | str) -> int:
-    """A model's size in bytes.
+def parse_size(size: int | str, smallest: int = SMALLEST, largest: int = LARGEST) -> int:
+    """A size in bytes, by default a model's.
 
     >>> parse_size("4MiB"), parse_size("1.5 MB")
     (4194304, 1500000)
@@ -24,9 +24,9 @@ def parse_size(size: int | str) -> int:
     if not match or match[2] not in _UNITS:
         raise OptionError(f"{size!r} is not a size; write one such as 512KiB, 4MiB or 1GiB")
     count = int(float(match[1]) * _UNITS[match[2]])
-    if not SMALLEST <= count <= LARGEST:
+    if not smallest <= count <= largest:
         raise OptionError(
-            f"size {size} is out of range; choose one from {format_size(SMALLEST)} to {format_size(LARGEST)}"
+            f"size {size} is out of range; choose one from {format_size(smallest)} to {format_size(largest)}"
         )
     return count
 
@@ -37,5 +37,5 @@ def format_size(count: int) -> str:
     >>> format_size(4194304), format_size(1500000)
     ('4MiB', '1500000B')
     """
-    unit = next(unit for unit in ("GiB", "MiB", "KiB", "B") if count % _UNITS[unit.lower()] == 0)
+    unit = next(unit for unit in ("TiB", "GiB", "MiB", "KiB", "B") if count % _UNITS[unit.lower()] == 0)
     return f"{count // _UNITS[unit.lower()]}{unit}"

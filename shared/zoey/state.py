@@ -9,11 +9,11 @@ from typing import Annotated, BinaryIO
 import msgspec
 
 from zoey import defaults, sizes
-from zoey.arrays import Arrays
+from zoey.arrays import Arrays, aligned_copy
 from zoey.classic import Classic, checkpoint
 from zoey.classic.perplexity import ResidualSoftmax
-from zoey.config import Config
-from zoey.errors import ModelError, OptionError
+from zoey.config import Config, Settings
+from zoey.errors import ModelError, OptionError, UnsoundModel
 from zoey.memory.dense import SCHEMA
 from zoey.memory.sparse import Layout, SparseMap
 from zoey.store import archive
@@ -26,7 +26,7 @@ FORMAT = 1
 log = logging.getLogger("zoey")
 
 # Room kept from the start for organism.json, apart from its swarm and its ledger's hashes.
-_JSON_ROOM = 14 << 10
+_JSON_ROOM = 18 << 10
 _MOST_LEDGER_ROOM = 1 << 20
 _CLASSIC_LEDGER_ROOM = 2000
 _LARGEST_JSON = 4 << 20  # a checkpoint has tens of kilobytes, however an editor lays it out
@@ -59,9 +59,10 @@ class State:
     file_map_ver: int = SCHEMA  # of the file that this was read from
 
     @classmethod
-    def new(cls, size: int | None, seed: int, config: Config) -> "State":
+    def new(cls, size: int | None, seed: int, settings: Settings) -> "State":
         if not 0 <= seed < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
+        config = Config().changed(settings)
         classic, ledger = Classic.new(config, seed), Ledger(_ledger_room(size))
         if size is None:
             return cls(None, None, classic, ledger)
@@ -69,24 +70,32 @@ class State:
         return cls(size, SparseMap(layout), classic, ledger, defaults.SWARM_EVERY)
 
     @classmethod
-    def read(cls, path: Path) -> "State":
+    def read(cls, path: Path, to_train: bool = False) -> "State":
         try:
             with path.open("rb") as file:
-                arrays, json = _unpack(file)
-            header = msgspec.json.decode(json, type=_Header)
-            if header.format > FORMAT:
-                raise ModelError(f"{path} has format {header.format}, from a newer Zoey; upgrade to open it")
-            if header.tokenizer != tokenizer.NAME:
-                raise ValueError(f"its tokenizer is {header.tokenizer!r}")
-            state = cls._restored(msgspec.json.decode(json, type=_Record), arrays)
+                return cls.from_file(file, path, to_train)
         except FileNotFoundError:
             raise ModelError(f"{path} does not exist; check the path, or make it with zoey train") from None
         except OSError as error:
             raise ModelError(f"cannot read {path}: {error.strerror}; name a model file") from None
+
+    @classmethod
+    def from_file(cls, file: BinaryIO, name: object, to_train: bool = False) -> "State":
+        """The arrays stay mapped, or `to_train` are copied: every page would be, and a copy gets large pages."""
+        try:
+            arrays, json = _unpack(file)
+            header = msgspec.json.decode(json, type=_Header)
+            if header.format > FORMAT:
+                raise ModelError(f"{name} has format {header.format}, from a newer Zoey; upgrade to open it")
+            if header.tokenizer != tokenizer.NAME:
+                raise ValueError(f"its tokenizer is {header.tokenizer!r}")
+            if arrays and to_train:
+                arrays = {key: aligned_copy(array) for key, array in arrays.items()}
+            state = cls._restored(msgspec.json.decode(json, type=_Record), arrays)
         except (ValueError, RecursionError, msgspec.MsgspecError, ProgramError) as error:
-            raise ModelError(f"{path} is not a sound Zoey model: {error}; restore it, or use another path") from None
+            raise UnsoundModel(f"{name} is not a sound Zoey model: {error}; restore it, or use another path") from None
         if state.file_map_ver != SCHEMA:
-            log.warning("%s has map_ver %d, not %d, so its map starts clean", path, state.file_map_ver, SCHEMA)
+            log.warning("%s has map_ver %d, not %d, so its map starts clean", name, state.file_map_ver, SCHEMA)
         return state
 
     @classmethod
@@ -98,6 +107,24 @@ class State:
             size, sparse, every = record.size, SparseMap(record.layout, arrays), record.swarm_every
         classic, ledger = checkpoint.restored(record), Ledger(_ledger_room(size), record.ledger)
         return cls(size, sparse, classic, ledger, every, record.tokens_seen, record.windows_seen, record.map_ver)
+
+    def refuse_changes(self, name: object, size: int | None, seed: int | None, settings: Settings) -> None:
+        """Options that are given must agree with what the model has for life."""
+        if size and not self.size:
+            raise OptionError(f"{name} is the classic organism alone, whose size is fixed; leave --size out")
+        wanted = self.classic.config.changed(settings).settings()
+        for option, asked, actual in (
+            ("size", size and sizes.format_size(size), self.size and sizes.format_size(self.size)),
+            ("seed", seed, self.classic.seed),
+            *((key, wanted[key], value) for key, value in self.classic.config.settings().items()),
+        ):
+            if asked not in (None, actual):
+                raise OptionError(f"{name} has {option} {actual} for life; leave that option out, or start a new model")
+
+    def set_swarm_every(self, windows: int | None) -> None:
+        if windows is not None and not 1 <= windows <= (1 << 32 if self.sparse else 1):
+            raise OptionError(f"the swarm cannot step every {windows} windows; choose 1, or more for a .zoey model")
+        self.swarm_every = windows or self.swarm_every
 
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:

@@ -1,6 +1,7 @@
 """The training step. Every cadence and random number in it comes from saved counters, so a resumed run is exact."""
 
 import math
+import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
@@ -17,6 +18,7 @@ from zoey.text.windows import WINDOW, Window
 # tokens it reads one window in this many. Reading every second one throughout scores about 1% better.
 _READ_EVERY = ((64 * WINDOW, 1), (512 * WINDOW, 4), (4096 * WINDOW, 8), (math.inf, 16))
 _SEED_STRIDE = 0x2545F4914F6CDD1D
+_REMEMBERED = 32 * WINDOW  # tokens behind the running perplexity
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
 
 
@@ -39,6 +41,9 @@ class Learner:
         self._cleanup = cleanup or CpuCleanup(self._threads)
         self._steps: deque[Future[StepReport]] = deque()
         self._reports: deque[StepReport] = deque()
+        self._loss, self._weighed = 0.0, 0
+        self.blind_once = False  # the next classic step measures the blind scores too
+        self.waited = 0.0  # seconds, for the classic organism
 
     def __enter__(self) -> Self:
         return self
@@ -48,11 +53,16 @@ class Learner:
             self._aside.shutdown()
         self.settle()
 
-    def learn(self, window: Window) -> float | None:
-        """Learn one window. If any of it was read before it was written, return that loss in nats a token."""
+    @property
+    def perplexity(self) -> float | None:
+        """Of recent windows, each scored before it was learnt."""
+        return math.exp(self._loss) if self._weighed else None
+
+    def learn(self, window: Window) -> None:
         state, loss = self._state, None
         if window.alternatives or state.windows_seen % state.swarm_every == 0:
-            arguments = window, state.tokens_seen + window.length, self._cleanup, self._threads, self._blind
+            blind, self.blind_once = self._blind or self.blind_once, False
+            arguments = window, state.tokens_seen + window.length, self._cleanup, self._threads, blind
             if self._aside:
                 self._steps.append(self._aside.submit(state.classic.learn, *arguments))
             else:
@@ -62,20 +72,29 @@ class Learner:
             loss = self._learn_sparse(state.sparse, window)
         state.tokens_seen += window.length
         state.windows_seen += 1
-        while self._steps and (self._steps[0].done() or len(self._steps) > _CLASSIC_LAG):
-            self._reports.append(self._steps.popleft().result())
-        return loss
+        if loss is not None:
+            self._weighed = min(self._weighed + window.length, _REMEMBERED)
+            self._loss += (loss - self._loss) * window.length / self._weighed
+        self._collect(_CLASSIC_LAG)
 
     def settle(self) -> None:
         """Wait for the classic organism to catch up."""
-        while self._steps:
-            self._reports.append(self._steps.popleft().result())
+        self._collect(0)
 
     def reports(self) -> list[StepReport]:
         """Those of the classic steps that have ended since the last call."""
+        self._collect(len(self._steps))
         return [self._reports.popleft() for _ in range(len(self._reports))]
 
+    def _collect(self, lag: int) -> None:
+        while self._steps and (self._steps[0].done() or len(self._steps) > lag):
+            started = time.monotonic()
+            self._reports.append(self._steps[0].result())
+            self._steps.popleft()
+            self.waited += time.monotonic() - started
+
     def _learn_sparse(self, sparse: SparseMap, window: Window) -> float | None:
+        """If the window was read before it was written, returns its loss in nats a token."""
         state = self._state
         every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
         rate = mixer.rate(state.tokens_seen) if state.windows_seen % every == 0 else 0.0

@@ -1,6 +1,5 @@
 """The training loop: windows in, steps taken, and saves between them."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,11 +10,9 @@ from zoey.interrupts import Interrupts
 from zoey.state import State
 from zoey.step import Learner
 from zoey.text.sources import Source
-from zoey.text.windows import WINDOW, windows
 
 _WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 _CLASSIC_SAVE_STEPS = 100
-_REMEMBERED = 32 * WINDOW  # tokens behind the running perplexity
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,10 @@ def train(
     """Learn a source. What is learnt is saved at the end, on Ctrl-C, and when the input turns out to be bad."""
     started, first = time.monotonic(), state.tokens_seen
     saved, save_at = first, started + save_every
-    loss, weighed = 0.0, 0
 
     def progress() -> Progress:
         tokens, seconds = state.tokens_seen - first, time.monotonic() - started
-        perplexity = math.exp(loss) if weighed else None
-        return Progress(tokens, state.tokens_seen, seconds, perplexity, source.fraction(), source.skipped)
+        return Progress(tokens, state.tokens_seen, seconds, learner.perplexity, source.fraction(), source.skipped)
 
     def report_steps() -> None:
         for report in learner.reports():
@@ -68,13 +63,10 @@ def train(
 
     with Interrupts() as interrupts, Learner(state, threads, blind=blind) as learner:
         try:
-            for window in windows(source.chunks(threads)):
+            for window in source.windows(threads):
                 with interrupts.held():
-                    read = learner.learn(window)
+                    learner.learn(window)
                     source.advance(window.following)
-                if read is not None:
-                    weighed = min(weighed + window.length, _REMEMBERED)
-                    loss += (read - loss) * window.length / weighed
                 report_steps()
                 if on_progress:
                     on_progress(progress())

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoey.cli import chat, read, train
+from zoey.cli import chat, read, services, train
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 
@@ -24,6 +24,8 @@ app.command()(read.predict)
 app.command()(read.generate)
 app.command()(chat.chat)
 app.command()(read.info)
+app.command()(services.up)
+app.command()(services.pull)
 
 
 def main() -> None:

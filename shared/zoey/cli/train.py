@@ -8,7 +8,7 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Encoding, Field, Inputs, Lines, Threads
+from zoey.cli.options import Encoding, Field, Inputs, Lines, Seed, Settings, Size, SwarmEvery, Threads
 from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
 
@@ -18,17 +18,10 @@ def train(
     output: Annotated[
         Path, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
     ],
-    size: Annotated[
-        str | None,
-        Option("--size", metavar="SIZE", help=f"The file's size for life, 256KiB to 4GiB. [{defaults.SIZE}]"),
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The model's seed for life. [0]")] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the classic organism, for life.")
-    ] = None,
-    swarm_every: Annotated[
-        int | None, Option(metavar="N", help=f"Windows between a .zoey model's classic steps. [{defaults.SWARM_EVERY}]")
-    ] = None,
+    size: Size = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    swarm_every: SwarmEvery = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Learn every Nth document, with I from 0.")] = "0/1",
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
@@ -39,6 +32,8 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Learn text. Ctrl-C saves, and the same command resumes."""
+    from zoey.config import parse_settings
+
     if not (numbers := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)):
         raise zoey.OptionError(f"{shard!r} is not a shard; write one such as 0/4")
     if log and log.resolve() in {path.resolve() for path in (output, *map(Path, inputs))}:
@@ -46,9 +41,7 @@ def train(
     part, own = (int(numbers[1]), int(numbers[2])), [log] if log else []
     files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, shard=part, leave_out=own)
 
-    if malformed := [each for each in settings or () if "=" not in each]:
-        raise zoey.OptionError(f"{malformed[0]!r} is not a setting; write one such as --set heads.k3=0")
-    config = dict(each.split("=", 1) for each in settings or ())
+    config = parse_settings(settings or [])
 
     with zoey.Organism.open(output, size, seed=seed, config=config) as model, Monitor(log) as monitor:
         before = model.tokens_seen

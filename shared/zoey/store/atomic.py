@@ -16,7 +16,8 @@ from zoey.errors import ModelError
 class Writer:
     """The sole right to replace a file, held inside `with`. A process that dies lets go of it."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], holder: str = "trainer") -> None:
+        self._holder = holder  # who else would be writing it
         self.path = Path(path).resolve()  # a link stays a link
         self._lock, self._temporary = (self.path.parent / f".{self.path.name}.{end}" for end in ("lock", "tmp"))
 
@@ -30,7 +31,7 @@ class Writer:
                 except BlockingIOError:
                     os.close(self._held)
                     raise ModelError(
-                        f"another trainer is writing {self.path}; wait for it, or use another path"
+                        f"another {self._holder} is writing {self.path}; wait for it, or use another path"
                     ) from None
                 if os.fstat(self._held).st_nlink:
                     return self
@@ -62,16 +63,11 @@ class Writer:
                     if self.path.exists():
                         shutil.copymode(self.path, self._temporary)
                     yield file
-                    file.flush()
-                    os.fsync(file.fileno())
+                    sync_file(file)
                 self._temporary.replace(self.path)
             finally:
                 self._temporary.unlink(missing_ok=True)
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync_folder(self.path.parent)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -80,3 +76,17 @@ class Writer:
         except OSError as error:
             kept = "; the last saved model is intact" if self.path.is_file() else ""
             raise ModelError(f"cannot write {self.path}: {error.strerror}{kept}; fix that and run again") from None
+
+
+def sync_file(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    """Make a new name in a folder last."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -44,7 +44,7 @@ class Files:
 
     A document is a record of a JSON Lines file, a line of any other file if `lines` is set, or else the whole file.
     Naming a `field` reads every file as JSON Lines. `shard=(i, n)` keeps every nth document, with i from 0.
-    `leave_out` names files to pass over in a folder.
+    `leave_out` names files or folders to pass over in a folder.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Files:
         for path in self.paths:
             if path != STDIN and not path.exists():
                 raise InputError(f"{path} does not exist; check the path")
-            inside = [file for file in _walk(path) if file.resolve() not in unwanted] if path.is_dir() else [path]
+            inside = list(_walk(path, unwanted)) if path.is_dir() else [path]
             if not inside:
                 raise InputError(f"{path} holds no files to read; put text in it, or name another input")
             found.update({os.path.abspath(file): file for file in inside})  # noqa: PTH100 (links keep their names)
@@ -120,15 +120,13 @@ def short_hash(*values: object, data: bytes = b"") -> int:
     return int.from_bytes(hashlib.sha256(json.dumps(values).encode() + data).digest()[:8])
 
 
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def _walk(folder: Path, unwanted: set[Path]) -> Iterator[Path]:
     with _explained(folder):
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    above |= {folder.resolve()}
+    unwanted = unwanted | {folder.resolve()}  # a link can lead back up
     for entry in entries:
-        if not entry.is_dir():
-            yield entry
-        elif entry.resolve() not in above:  # a link can lead back up
-            yield from _walk(entry, above)
+        if entry.resolve() not in unwanted:
+            yield from _walk(entry, unwanted) if entry.is_dir() else [entry]
 
 
 def _lines(parts: Iterator[str]) -> Iterator[Document]:

@@ -9,6 +9,7 @@ Count = Annotated[int, Meta(ge=0)]
 Value = TypeVar("Value")
 
 UNFINISHED = 32  # lists, and files, whose places are kept
+WAREHOUSES = 64  # whose places are kept
 _LIST_SHARE = 4  # up to a quarter of the hashes are lists', which outlast the files that they stand for
 
 
@@ -19,6 +20,7 @@ class SavedLedger(Struct):
     lists: bytes = b""
     open_files: dict[Count, tuple[Count, Count]] = {}
     open_lists: dict[Count, Count] = {}
+    warehouses: dict[Count, tuple[Count, Count, Count]] = {}
 
 
 class Ledger:
@@ -31,7 +33,8 @@ class Ledger:
         self.lists = dict.fromkeys(np.frombuffer(saved.lists, "<u8").tolist())
         self.open_files = dict(saved.open_files)  # -> character, tokens
         self.open_lists = dict(saved.open_lists)  # -> file number
-        self.pinned: set[int] = set()  # what the list in hand skips, and must skip again if it is resumed
+        self.warehouses = dict(saved.warehouses)  # -> record, character, tokens
+        self.pinned: set[int] = set()  # what the lists in hand skip, and must skip again if they are resumed
 
     def saved(self) -> SavedLedger:
         """As much as fits the room, the newest first to stay."""
@@ -43,6 +46,7 @@ class Ledger:
             np.array(lists, "<u8").tobytes(),
             dict(list(self.open_files.items())[-UNFINISHED:]),
             dict(list(self.open_lists.items())[-UNFINISHED:]),
+            dict(list(self.warehouses.items())[-WAREHOUSES:]),
         )
 
     def _newest(self, hashes: dict[int, None], count: int) -> list[int]:

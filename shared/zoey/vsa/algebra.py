@@ -52,13 +52,19 @@ def bind(a: Trits, b: Trits) -> Trits:
 
 
 @jitable
+def _wrapped(sums: Trits) -> Trits:
+    """`sums % 3` below 6, without a division, which would take most of the time."""
+    return _trits(sums - _THREE * (sums >= _THREE))
+
+
+@jitable
 def bind_add(a: Trits, b: Trits) -> Trits:
     """`(a + b) mod 3`, a commutative group.
 
     >>> bind_add(np.uint8([0, 1, 2]), np.uint8([1, 2, 2])).tolist()
     [1, 0, 1]
     """
-    return _trits(a + b) % _THREE
+    return _wrapped(_trits(a + b))
 
 
 @jitable
@@ -68,7 +74,7 @@ def unbind_add(a: Trits, b: Trits) -> Trits:
     >>> unbind_add(np.uint8([1, 0, 1]), np.uint8([1, 2, 2])).tolist()
     [0, 1, 2]
     """
-    return _trits(a + 3 - b) % _THREE
+    return _wrapped(_trits(a + 3 - b))
 
 
 def bundle(vectors: ArrayLike, weights: ArrayLike = 1) -> Trits:
@@ -87,7 +93,7 @@ def bundle(vectors: ArrayLike, weights: ArrayLike = 1) -> Trits:
 @jitable
 def plurality(zeros: Any, ones: Any, twos: Any) -> Trits:
     """The trit with strictly the most votes, or 1 on a tie."""
-    return _trits(NEUTRAL + ((twos > zeros) & (twos > ones)) - ((zeros > twos) & (zeros > ones)))
+    return _trits(_trits(NEUTRAL) + ((twos > zeros) & (twos > ones)) - ((zeros > twos) & (zeros > ones)))
 
 
 @inline

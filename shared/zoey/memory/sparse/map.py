@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoey.arrays import F32, F64, I32, U16, U32, Arrays, Tokens, aligned_zeros
+from zoey.arrays import F32, F64, I32, U8, U16, U32, Arrays, Tokens, aligned_zeros
 from zoey.memory.sparse import cells, evidence, keys, mixer, probe
 from zoey.memory.sparse.evidence import (
     DISTINCT,
@@ -18,6 +18,7 @@ from zoey.memory.sparse.evidence import (
 )
 from zoey.memory.sparse.layout import BUCKETS, START, WIDTH, Layout
 from zoey.memory.sparse.lexicon import GROUPS, lexicon
+from zoey.native.jit import kernel
 from zoey.native.lanes import LANES
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
 
@@ -100,7 +101,7 @@ class SparseMap:
             each = trust[lane] * g1 / (np.bincount(group[span], minlength=GROUPS) + 1)
             np.add.at(result, span, each[group[span]])
             to_groups += each
-        result += (to_groups / np.where(group_mass, group_mass, 1)).take(group) * (self.unigram + lexicon().prior)
+        _share_out(to_groups / np.where(group_mass, group_mass, 1), group, self.unigram, lexicon().prior, result)
         return result
 
     def fullness(self) -> dict[str, float]:
@@ -126,3 +127,9 @@ class SparseMap:
 
     def _group_mass(self) -> F64:
         return self._group_counts + lexicon().group_prior
+
+
+@kernel
+def _share_out(per_mass: F64, group: U8, unigram: U16, prior: F32, result: F64) -> None:
+    for token in range(len(result)):
+        result[token] += per_mass[group[token]] * (unigram[token] + prior[token])

@@ -1,0 +1,3 @@
+from zoey_checkpoint.service import Checkpoints
+
+Checkpoints.main()

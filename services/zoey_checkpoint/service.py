@@ -1,0 +1,189 @@
+"""The checkpoint service."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import grpc
+
+from zoey.errors import ModelError, OptionError, UnsoundModel, ZoeyError
+from zoey.store import runs
+from zoey.store.atomic import sync_file
+from zoey.v1 import control_pb2 as pb
+from zoey.wire.control import CallError
+from zoey.wire.dial import Dialer
+from zoey.wire.link import Link, as_text
+from zoey.wire.messages import PIECE_BYTES, Claim, Replaced, Snapshot, StoreOffer
+from zoey.wire.service import Service
+from zoey.wire.settings import CheckpointSettings
+from zoey.wire.snapshots import receive_pieces, send_snapshot
+from zoey_checkpoint.history import History
+from zoey_checkpoint.store import Store
+
+log = logging.getLogger("zoey")
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 300.0  # seconds
+
+
+class Checkpoints(Service[CheckpointSettings]):
+    NAME, GRPC_NAME, SETTINGS = "checkpoint", "Checkpoints", CheckpointSettings
+
+    def __init__(self, settings: CheckpointSettings) -> None:
+        super().__init__(settings)
+        self._store = Store(Path(settings.dir) / runs.CHECKPOINTS)
+        if settings.history and Path(settings.history).resolve() == self._store.folder.resolve():
+            raise OptionError("history cannot be the checkpoints' own folder; choose another")
+        self._history = (
+            History.at(settings.history, settings.history_keep, settings.public) if settings.history else None
+        )
+        self._dialer = Dialer(self.node, settings.trainer, "store", self._converse)
+        self._open, self._talking = False, False
+        self._uploaded = self._history_problem = ""
+
+    @property
+    def ready(self) -> bool:
+        return self._open
+
+    async def work(self) -> None:
+        with self._store:
+            try:
+                await asyncio.to_thread(self._store.inspect)
+            except (ModelError, OSError) as error:  # the trainer will hear of it, and wait
+                log.error("%s", error)
+            if self._history:
+                await self.unless_stopped(self._check_history(self._history))
+            self._open = True
+            self.spawn(self._dialer.run())
+            uploading = asyncio.create_task(self._keep_uploading(self._history)) if self._history else None
+            await self.node.until(lambda: self.node.stopping)
+            deadline = time.monotonic() + self.settings.grace
+            # The heartbeats now tell the trainer that this service is leaving. It saves once more, and ends the link.
+            await self.node.until(lambda: not self._talking, self.settings.grace)
+            self._open = False
+            if uploading:
+                await self.node.until(uploading.done, deadline - time.monotonic())
+
+    async def _converse(self, link: Link) -> None:
+        await self.node.until(lambda: not self.node.stopping)
+        link.send(StoreOffer(self.name))
+        claim, store = await link.receive(Claim), self._store
+        self._talking = True
+        try:
+            if not claim.running or not store.kept:
+                await asyncio.to_thread(self._prepare, claim)
+            if not await asyncio.to_thread(store.admit, claim):
+                log.warning("refused a trainer that trainer %d has replaced", store.number)
+                return link.send(Replaced(store.number))
+            link.send(holdings := store.holdings(restore=not claim.running))
+            if holdings.restore:
+                with (store.folder / store.kept[0].name).open("rb") as file:
+                    await send_snapshot(link, file)
+            if not claim.running:
+                self._dialer.recovered()
+            while True:
+                snapshot = await link.receive(Snapshot)
+                with store.receiving() as file:
+                    await receive_pieces(link, snapshot, file)
+                    await asyncio.to_thread(sync_file, file)  # or leaving the block would, on the event loop
+                log.info("stored %s", (await asyncio.to_thread(store.keep)).name)
+                self._dialer.recovered()
+                link.send(store.holdings())
+        except OSError as error:
+            raise ModelError(f"cannot use {error.filename or store.folder}: {error.strerror}") from None
+        finally:
+            self._talking = False
+
+    def _prepare(self, claim: Claim) -> None:
+        """An empty store fills from history. If history cannot be read, nobody knows that it is empty."""
+        self._store.inspect()
+        if self._store.kept or claim.running or not self._history:
+            return
+        try:
+            names = self._history.names()
+            for name in reversed(names):
+                with self._store.receiving() as file:
+                    self._history.get(name, file)
+                try:
+                    return log.warning("restored %s from history", self._store.keep().name)
+                except UnsoundModel as error:
+                    log.error("%s in history is damaged: %s", name, error)
+        except ZoeyError:
+            raise
+        except Exception as error:  # each kind of history has errors of its own
+            raise ModelError(f"cannot read history, which may hold the model: {_brief(error)}") from None
+        if names:
+            raise ModelError("no checkpoint in history is good; put a good one there, or name another history")
+
+    async def _check_history(self, history: History) -> None:
+        """A history that is refused stops the service now, and one that is only down does not."""
+        try:
+            await asyncio.wait_for(asyncio.to_thread(history.names), self.settings.peer_timeout)
+        except OptionError:
+            raise
+        except Exception as error:
+            self._history_problem = _brief(error)
+
+    async def _keep_uploading(self, history: History) -> None:
+        """Always the newest, so there is no backlog; and once more on the way out."""
+        due, retry = 0.0, _FIRST_RETRY
+
+        def unsent() -> bool:
+            return bool(self._store.kept) and self._store.kept[0].name != self._uploaded
+
+        while True:
+            await self.node.until(lambda: not self._open or (unsent() and time.monotonic() >= due))  # noqa: B023
+            last = not self._open
+            try:
+                if unsent():
+                    name = self._store.kept[0].name
+                    with (self._store.folder / name).open("rb") as file:
+                        await asyncio.to_thread(history.add, name, file)
+                    log.info("uploaded %s to history", name)
+                    self._uploaded, self._history_problem = name, ""
+                due, retry = time.monotonic() + self.settings.history_every, _FIRST_RETRY
+            except Exception as error:  # each kind of history has errors of its own
+                self._history_problem = _brief(error)
+                log.warning(
+                    "the upload to history failed%s: %s", "" if last else ", and will be retried", _brief(error)
+                )
+                due, retry = time.monotonic() + retry, min(2 * retry, _LONGEST_RETRY)
+            if last:
+                return
+
+    def status(self) -> pb.CheckpointsStatusResponse:
+        store = self._store
+        return pb.CheckpointsStatusResponse(
+            connected=self._dialer.connected,
+            latest=store.kept[0].name if store.kept else "",
+            tokens_seen=store.holdings().tokens_seen,
+            trainer_number=store.number,
+            problem=self._dialer.problem,
+            damaged=store.damaged,
+            uploaded=self._uploaded,
+            history_problem=self._history_problem,
+        )
+
+    def List(self, *_: object) -> pb.ListResponse:
+        reply, fields = pb.ListResponse(), ("name", "tokens_seen", "step", "best_score", "bytes")
+        for each in self._store.kept:
+            reply.checkpoints.add(record=each == self._store.record, **{name: getattr(each, name) for name in fields})
+        return reply
+
+    def Download(self, request: pb.DownloadRequest, _: object) -> Iterator[pb.DownloadResponse]:
+        with self._open_checkpoint(request) as file:  # it stays readable if it is dropped meanwhile
+            while data := file.read(PIECE_BYTES):
+                yield pb.DownloadResponse(data=data)
+
+    def _open_checkpoint(self, request: pb.DownloadRequest) -> BinaryIO:
+        for each in self._store.kept:
+            if not request.HasField("tokens_seen") or request.tokens_seen == each.tokens_seen:
+                with contextlib.suppress(FileNotFoundError):
+                    return (self._store.folder / each.name).open("rb")
+        raise CallError(grpc.StatusCode.NOT_FOUND, "there is no such checkpoint yet; call Trainer.Checkpoint, or List")
+
+
+def _brief(error: Exception) -> str:
+    return as_text(f"{type(error).__name__}: {' '.join(str(error).split())}"[:500])

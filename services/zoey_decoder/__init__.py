@@ -1,0 +1,1 @@
+"""The decoder service: it answers cleanup jobs, and serves the latest snapshot."""

@@ -1,0 +1,3 @@
+from zoey_decoder.service import Decoder
+
+Decoder.main()

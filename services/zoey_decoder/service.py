@@ -1,0 +1,115 @@
+"""The decoder. It keeps nothing of its own, so replicas can come and go."""
+
+import asyncio
+
+import grpc
+import numpy as np
+
+from zoey import defaults
+from zoey.errors import OptionError
+from zoey.memory import CpuCleanup
+from zoey.organism import Organism, warm_up
+from zoey.parallel import thread_count
+from zoey.v1 import control_pb2 as pb
+from zoey.wire import jobs
+from zoey.wire.control import CallError, bounded, checked_text
+from zoey.wire.dial import Dialer
+from zoey.wire.link import Link
+from zoey.wire.messages import CleanerOffer, Job, ReaderOffer, Serving, Snapshot
+from zoey.wire.service import Service
+from zoey.wire.settings import DecoderSettings
+from zoey.wire.snapshots import receive_pieces, scratch_file
+
+MOST_TOP = 1000
+MOST_TOKENS = 1024
+MOST_QUERIES = 4096
+MOST_ROWS = 64  # in a cleanup's top, and in its tokens
+_CREDIT = 3  # jobs
+
+
+class Decoder(Service[DecoderSettings]):
+    NAME, GRPC_NAME, SETTINGS = "decoder", "Decoder", DecoderSettings
+
+    def __init__(self, settings: DecoderSettings) -> None:
+        super().__init__(settings)
+        self._cleanup = CpuCleanup(thread_count(settings.threads))
+        self._model: Organism | None = None
+        self._jobs = self._queries = 0
+        self._cleaner = Dialer(self.node, settings.trainer, "cleaner", self._clean)
+        self._reader = Dialer(self.node, settings.trainer, "reader", self._read)
+
+    @property
+    def ready(self) -> bool:
+        return self._model is not None
+
+    async def work(self) -> None:
+        await self.unless_stopped(asyncio.to_thread(self._warm_up))
+        self.spawn(self._cleaner.run())
+        self.spawn(self._reader.run())
+        await self.node.until(lambda: self.node.stopping)
+
+    def _warm_up(self) -> None:
+        warm_up(learning=False)
+        self._cleanup(np.zeros((2, jobs.PACKED), np.uint8))
+
+    async def _clean(self, link: Link) -> None:
+        link.send(CleanerOffer(self.name, _CREDIT))
+        while True:
+            job = await link.receive(Job)
+            link.send(await asyncio.to_thread(jobs.answer, job, self._cleanup))
+            self._jobs, self._queries = self._jobs + 1, self._queries + jobs.count_queries(job)
+
+    async def _read(self, link: Link) -> None:
+        link.send(ReaderOffer(self.name))
+        while True:
+            with scratch_file() as file:
+                await receive_pieces(link, await link.receive(Snapshot), file)
+                self._model = await asyncio.to_thread(Organism.load, file)
+            self._reader.recovered()
+            link.send(Serving(self._model.tokens_seen))
+
+    def status(self) -> pb.DecoderStatusResponse:
+        return pb.DecoderStatusResponse(
+            connected=self._reader.connected and self._cleaner.connected,
+            ready=self.ready,
+            tokens_seen=self._model.tokens_seen if self._model else 0,
+            device="cpu",
+            jobs=self._jobs,
+            queries=self._queries,
+        )
+
+    def Predict(self, request: pb.PredictRequest, _: object) -> pb.PredictResponse:
+        top, model = bounded(request, "top", defaults.TOP, 1, MOST_TOP), self._latest()
+        predictions = [pb.Prediction(**vars(each)) for each in model.predict(checked_text(request.text), top)]
+        return pb.PredictResponse(predictions=predictions, tokens_seen=model.tokens_seen)
+
+    def Generate(self, request: pb.GenerateRequest, _: object) -> pb.GenerateResponse:
+        most, model = bounded(request, "max_tokens", defaults.MAX_TOKENS, 1, MOST_TOKENS), self._latest()
+        seed = request.seed if request.HasField("seed") else None
+        done = model.generate(checked_text(request.text), max_tokens=most, temperature=request.temperature, seed=seed)
+        return pb.GenerateResponse(text=done.text, stop_reason=done.stop_reason, tokens_seen=model.tokens_seen)
+
+    def Score(self, request: pb.ScoreRequest, _: object) -> pb.ScoreResponse:
+        model = self._latest()
+        score = model.eval([checked_text(request.text)], probe=False, threads=1)
+        return pb.ScoreResponse(
+            tokens=score.tokens,
+            perplexity=score.perplexity,
+            bits_per_byte=score.bits_per_byte,
+            tokens_seen=model.tokens_seen,
+        )
+
+    def Cleanup(self, request: pb.CleanupRequest, _: object) -> pb.CleanupResponse:
+        if not 1 <= len(request.queries) <= MOST_QUERIES or any(len(query) != jobs.PACKED for query in request.queries):
+            raise OptionError(f"queries must be 1 to {MOST_QUERIES} vectors, each 1000 trits in {jobs.PACKED} bytes")
+        if len(request.tokens) > MOST_ROWS:
+            raise OptionError(f"tokens may list {MOST_ROWS} rows")
+        queries = np.frombuffer(b"".join(request.queries), np.uint8).reshape(-1, jobs.PACKED)
+        recall = self._cleanup(queries, bounded(request, "top", 8, 0, MOST_ROWS), list(request.tokens))
+        rows = zip(recall.ids, recall.dots, recall.given, np.asarray(recall.log_sum_exp), strict=True)
+        return pb.CleanupResponse(recalls=[pb.Recall(ids=i, dots=d, given=g, log_sum_exp=s) for i, d, g, s in rows])
+
+    def _latest(self) -> Organism:
+        if self._model is None:
+            raise CallError(grpc.StatusCode.UNAVAILABLE, "no snapshot has come from the trainer yet; try again soon")
+        return self._model

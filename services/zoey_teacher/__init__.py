@@ -1,0 +1,1 @@
+"""The teacher service: it turns files and fed text into windows."""

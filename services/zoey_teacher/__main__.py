@@ -1,0 +1,3 @@
+from zoey_teacher.service import Teacher
+
+Teacher.main()

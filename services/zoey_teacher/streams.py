@@ -1,0 +1,190 @@
+"""A source's link to the trainer: send windows from where it says, as fast as its credit allows."""
+
+import abc
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable, Iterator
+
+from zoey.errors import InputError, OptionError
+from zoey.text import warehouse
+from zoey.text.listing import Listing
+from zoey.text.windows import Cursor, Window, windows
+from zoey.v1 import control_pb2 as pb
+from zoey.wire.dial import Dialer
+from zoey.wire.link import Link, Node, as_text
+from zoey.wire.messages import (
+    BATCH_WINDOWS,
+    MOST_FILES,
+    Batch,
+    FilesOffer,
+    Hurry,
+    Kept,
+    Learnt,
+    Offer,
+    Start,
+    WarehouseOffer,
+)
+from zoey.wire.windows import pack_window
+from zoey_teacher.warehouse import Warehouse
+
+log = logging.getLogger("zoey")
+
+
+class Stream(abc.ABC):
+    """What the trainer has said is true only of the link on which it said it: a restarted trainer may know less."""
+
+    def __init__(self, kind: str, node: Node, trainer: str, name: str, paused: Callable[[], bool]) -> None:
+        self._kind, self._node, self._name, self._paused = kind, node, name, paused
+        self.dialer = Dialer(node, trainer, kind, self._converse)
+        self._link: Link | None = None  # once the trainer has said where to start
+        self._learnt = Learnt(None, 0)
+        self.kept = Kept(0, 0, 0)
+        self._credit = 0
+        self.failure = ""
+
+    @abc.abstractmethod
+    def _offer(self) -> Offer: ...
+
+    @abc.abstractmethod
+    def _windows(self, start: Start) -> Iterator[Window]:
+        """It runs on a thread, and is only asked for a window when `_exists` says that there is one."""
+
+    @abc.abstractmethod
+    def _exists(self, cursor: Cursor | None) -> bool: ...
+
+    @abc.abstractmethod
+    def _fraction(self) -> float: ...
+
+    @property
+    def cursor(self) -> Cursor | None:
+        """Up to where the trainer has learnt."""
+        return Cursor(*self._learnt.cursor) if self._learnt.cursor else None
+
+    @property
+    def learnt(self) -> bool:
+        return bool(self._link and self._link.alive) and not self._exists(self.cursor)
+
+    @property
+    def saved(self) -> bool:
+        return self.learnt and self.kept.saved >= self._learnt.tokens_seen
+
+    def hurry(self) -> None:
+        if self._link and self._link.alive:
+            self._link.tell(Hurry())
+
+    def status(self) -> pb.Source:
+        return pb.Source(
+            kind=self._kind,
+            connected=self.dialer.connected,
+            learnt=self.learnt,
+            saved=self.saved,
+            fraction=1 if self.learnt else self._fraction(),
+            problem=as_text(self.failure or self.dialer.problem),
+            failed=bool(self.failure),
+        )
+
+    async def _converse(self, link: Link) -> None:
+        link.send(self._offer())
+        start = await link.receive(Start)
+        self.dialer.recovered()
+        self._link, self._credit = link, start.credit
+        self._learnt, self.kept = Learnt(start.cursor, start.tokens_seen), Kept(0, 0, 0)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._send(link, start))
+                while True:
+                    self._node.notify()
+                    message = await link.receive(Learnt, Kept)
+                    if isinstance(message, Learnt):
+                        self._learnt, self._credit = message, self._credit + 1
+                        if message.cursor is None:  # the end of the files is worth a checkpoint
+                            self.hurry()
+                    elif isinstance(message, Kept):
+                        self.kept = message
+        finally:
+            self._link = None
+
+    async def _send(self, link: Link, start: Start) -> None:
+        source, cursor, self.failure = self._windows(start), self.cursor, ""
+
+        def gather(batch: list[Window]) -> None:
+            for window in itertools.islice(source, BATCH_WINDOWS):
+                batch.append(window)
+                if not self._exists(window.following):
+                    break
+
+        while not self.failure:
+            await link.until(lambda: self._credit and self._exists(cursor) and not self._paused())  # noqa: B023
+            batch: list[Window] = []
+            try:
+                await asyncio.to_thread(gather, batch)
+            except InputError as error:
+                self.failure = str(error)
+                log.error("%s: %s", self._kind, error)
+            if batch and cursor:
+                self._credit -= 1
+                link.send(Batch(cursor, [pack_window(window) for window in batch]))
+                cursor = batch[-1].following
+            elif not self.failure:
+                self._learnt, cursor = Learnt(None, self._learnt.tokens_seen), None  # the files hold no documents
+
+
+class FileStream(Stream):
+    def __init__(
+        self, node: Node, trainer: str, name: str, paused: Callable[[], bool], listing: Listing, threads: int
+    ) -> None:
+        super().__init__("files", node, trainer, name, paused)
+        self._listing, self._threads, self._announced = listing, threads, False
+        if None in listing.marks:
+            raise OptionError("a teacher cannot replay a pipe; save it to a file, or send its text with Feed")
+        if len(listing.paths) > MOST_FILES:
+            raise OptionError(f"a teacher takes {MOST_FILES:,} files; share them among teachers, or join them")
+
+    def _offer(self) -> Offer:
+        return FilesOffer(self._name, [mark or 0 for mark in self._listing.marks], self._listing.by_age)
+
+    def _windows(self, start: Start) -> Iterator[Window]:
+        if not self._announced:
+            self._listing.announce(start.skipped)
+        self._announced, numbers = True, range(start.cursor[0] if start.cursor else 0, len(self._listing.paths))
+        return windows(self._listing.chunks(numbers, set(start.skipped), start.places, self._threads))
+
+    def _exists(self, cursor: Cursor | None) -> bool:
+        return cursor is not None
+
+    def _fraction(self) -> float:
+        return self._listing.fraction or 0
+
+
+class WarehouseStream(Stream):
+    def __init__(self, node: Node, trainer: str, name: str, paused: Callable[[], bool], store: Warehouse) -> None:
+        super().__init__("warehouse", node, trainer, name, paused)
+        self._store = store
+
+    async def served(self, record: int) -> int:
+        """Wait until a checkpoint holds a record and the decoders serve it. Returns an age at which it was learnt."""
+        while True:
+            await self._node.until(
+                lambda: self._link and self._link.alive and self.cursor and self.cursor.file > record
+            )
+            link, tokens_seen = self._link, self._learnt.tokens_seen
+            self.hurry()
+            await self._node.until(lambda: self._link is not link or self.kept.served >= tokens_seen)  # noqa: B023
+            if self._link is link:
+                return tokens_seen
+
+    def _offer(self) -> Offer:
+        return WarehouseOffer(self._name, self._store.id, self._store.first, self._store.end)
+
+    def _windows(self, start: Start) -> Iterator[Window]:
+        for window in warehouse.replay(self._store.folder, Cursor(*start.cursor or ())):
+            if window is None:
+                raise InputError(f"{self._store.folder} has lost its last records; restore it, or move it away")
+            yield window
+
+    def _exists(self, cursor: Cursor | None) -> bool:
+        return cursor is not None and cursor.file < self._store.end
+
+    def _fraction(self) -> float:
+        return self.cursor.file / self._store.end if self.cursor and self._store.end else 0

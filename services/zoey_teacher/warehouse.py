@@ -1,0 +1,110 @@
+"""Writing the warehouse. A record is on disk before anyone hears of it."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import secrets
+import threading
+import zlib
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from zoey.errors import OptionError, ZoeyError
+from zoey.store.atomic import Writer, sync_file, sync_folder
+from zoey.text import warehouse
+from zoey.text.warehouse import GZIP, ID_FILE, Reader, Record, segment_path
+
+log = logging.getLogger("zoey")
+
+SMALLEST_CAP = 64 << 20  # an eighth of it holds the largest record
+SEGMENT = 4 << 20  # bytes, after which the next begins
+REMEMBERED_IDS = 100_000
+_SEGMENTS_OF_IDS = 8  # read at the start, to remember their ids
+
+
+class Full(ZoeyError):
+    pass
+
+
+class Warehouse(contextlib.ExitStack):
+    """Holds the folder's lock inside `with`. Any thread may append."""
+
+    def __init__(self, folder: Path, cap: int, segment: int = SEGMENT) -> None:
+        super().__init__()
+        self.folder, self._cap, self._segment, self._appending = folder, cap, segment, threading.Lock()
+        self._ids: dict[str, tuple[int, bytes]] = {}  # -> its record, and a hash of that
+
+    def __enter__(self) -> Self:
+        id_file = self.enter_context(Writer(self.folder / ID_FILE, holder="teacher"))
+        if not id_file.path.exists() and not warehouse.segments(self.folder):
+            with id_file.replacing() as file:
+                file.write(secrets.token_hex(8).encode())
+            sync_folder(self.folder.parent)
+        self.id = warehouse.read_id(self.folder)
+        firsts = warehouse.segments(self.folder)
+        self._sizes = {first: segment_path(self.folder, first).stat().st_size for first in firsts} or {0: 0}
+        reader = Reader(self.folder, list(self._sizes)[-_SEGMENTS_OF_IDS:][0])
+        while record := reader.read():
+            self._remember(record, reader.number - 1)
+        if self._sizes[reader.segment] > reader.offset:
+            log.warning("dropping a record that a crash left half written; it was never acknowledged")
+        self._sizes[reader.segment] = reader.offset
+        self.first, self.end, self.size = min(self._sizes), reader.number, sum(self._sizes.values())
+        if firsts:
+            self._write(reader.segment, b"")  # its last record may not have reached the disk before a crash
+        return self
+
+    def append(self, record: Record, covered: int = 0, all_saved: bool = False) -> tuple[int, bool]:
+        """Store a record, unless its id is known. Returns its number, and whether it was known.
+
+        To make room, whole segments below `covered` go. Only another checkpoint raises `covered`, and that needs
+        something new to learn, so the last eighth of the cap is kept for when everything else is saved.
+        """
+        data = zlib.compress(msgspec.json.encode(record) + b"\n", wbits=GZIP)
+        with self._appending:
+            if known := self._ids.get(record.id):
+                if known[1] != _fingerprint(record):
+                    raise OptionError(f"the id {record.id!r} already names another text; give each text its own")
+                return known[0], True
+            room = self._cap - self._cap // 8
+            while self.size + len(data) > room and len(self._sizes) > 1 and list(self._sizes)[1] <= covered:
+                segment_path(self.folder, self.first).unlink(missing_ok=True)
+                self.size -= self._sizes.pop(self.first)
+                self.first = min(self._sizes)
+            if self.size + len(data) > (self._cap if all_saved else room):
+                raise Full("the warehouse is full of text that two checkpoints do not hold yet; wait, or raise its cap")
+            last = max(self._sizes)
+            self._write(self.end if self._sizes[last] >= self._segment else last, data)
+            self._remember(record, self.end)
+            self.end += 1
+            return self.end - 1, False
+
+    def _write(self, segment: int, data: bytes) -> None:
+        """Append after the last whole record, whatever an earlier failure left behind."""
+        before, path = self._sizes.get(segment, 0), segment_path(self.folder, segment)
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                file.truncate(before)
+                file.seek(before)
+                file.write(data)
+                sync_file(file)
+            if not before:
+                sync_folder(self.folder)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.truncate(path, before)
+            raise Full(f"cannot write {path}: {error.strerror}") from None
+        self._sizes[segment], self.size = before + len(data), self.size + len(data)
+
+    def _remember(self, record: Record, number: int) -> None:
+        if record.id:
+            self._ids[record.id] = number, _fingerprint(record)
+            if len(self._ids) > REMEMBERED_IDS:
+                del self._ids[next(iter(self._ids))]
+
+
+def _fingerprint(record: Record) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(record)).digest()[:8]

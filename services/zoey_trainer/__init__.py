@@ -1,0 +1,1 @@
+"""The trainer service: the one owner of the model."""

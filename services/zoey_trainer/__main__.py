@@ -1,0 +1,3 @@
+from zoey_trainer.service import Trainer
+
+Trainer.main()

@@ -1,0 +1,65 @@
+"""The model in training. One thing at a time may touch it, on a thread, while the event loop stays free."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
+
+from zoey.classic import StepReport
+from zoey.memory import Cleanup
+from zoey.state import State
+from zoey.step import Learner
+from zoey.text.windows import Cursor, Window
+from zoey.wire.snapshots import scratch_file
+
+
+class Taken(NamedTuple):
+    """A snapshot."""
+
+    file: BinaryIO
+    tokens_seen: int
+    step: int
+    time: float
+
+
+class Learning:
+    def __init__(self, state: State, cleanup: Cleanup) -> None:
+        self.state, self.learner = state, Learner(state, threads=2, cleanup=cleanup)
+        self.turn = asyncio.Lock()  # first come, first served, so no source starves another
+        self.tokens_seen = state.tokens_seen  # as of the last whole batch
+        self.report: StepReport | None = None
+        self.blind_score: float | None = None
+        self.window_time: float | None = None
+        self.busy = 0.0  # seconds spent learning
+
+    async def learn(self, windows: list[Window], advance: Callable[[Cursor | None], None]) -> None:
+        """The caller holds the turn."""
+
+        def learn_all() -> None:
+            for window in windows:
+                self.learner.learn(window)
+                advance(window.following)
+
+        started = time.monotonic()
+        await asyncio.to_thread(learn_all)
+        self.tokens_seen, self.window_time = self.state.tokens_seen, time.monotonic()
+        self.busy += self.window_time - started
+        self.collect()
+
+    def collect(self) -> None:
+        """Take the figures of the classic steps that have ended. No thread may be learning."""
+        for report in self.learner.reports():
+            self.report, self.blind_score = (
+                report,
+                max(report.blind_scores) if report.blind_scores else self.blind_score,
+            )
+
+    async def snapshot(self) -> Taken:
+        def write() -> BinaryIO:
+            self.learner.settle()
+            self.state.write(file := scratch_file())
+            file.flush()
+            return file
+
+        async with self.turn:
+            return Taken(await asyncio.to_thread(write), self.tokens_seen, self.state.classic.step, time.monotonic())

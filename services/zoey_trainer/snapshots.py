@@ -1,0 +1,112 @@
+"""When snapshots are taken, and their way to the checkpoint service and to the decoders."""
+
+import asyncio
+import functools
+import time
+
+from zoey.wire.link import Link, Node
+from zoey.wire.messages import Holdings, Serving
+from zoey.wire.settings import TrainerSettings
+from zoey.wire.snapshots import send_snapshot
+from zoey_trainer.learning import Learning, Taken
+
+SAVE_STEPS = 100
+_WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
+
+
+class Snapshots:
+    def __init__(self, node: Node, settings: TrainerSettings, learning: Learning, holdings: Holdings) -> None:
+        self._node, self._settings, self._learning = node, settings, learning
+        self.holdings = holdings
+        self.fault = ""  # why the last save failed
+        self.saved_time: float | None = None
+        self._safe_time, self._saved_step = time.monotonic(), learning.state.classic.step
+        self._wanted = 0  # tokens that someone is waiting to see saved and served
+        self._latest: Taken | None = None
+        self._taking = asyncio.Lock()
+        self._rest_until = 0.0
+        self._serving: dict[Link, int] = {}
+
+    @property
+    def changed(self) -> bool:
+        return self._learning.tokens_seen > self.holdings.tokens_seen
+
+    @property
+    def served(self) -> int:
+        return min([self.holdings.tokens_seen, *self._serving.values()])
+
+    def hurry(self) -> int:
+        """Save and publish all that has been learnt, soon. Returns how much that is."""
+        self._wanted = self._learning.tokens_seen
+        self._node.notify()
+        return self._wanted
+
+    def tick(self) -> None:
+        if not self.changed:
+            self._safe_time, self.fault = time.monotonic(), ""
+
+    def hold(self) -> str:
+        """Why learning must wait for a save, if it must."""
+        if self.fault:
+            return f"the checkpoint failed: {self.fault}"
+        if self.changed and time.monotonic() - self._safe_time > self._settings.unsaved_limit:
+            return f"nothing has been saved for {self._settings.unsaved_limit:g} s; is the checkpoint service up?"
+        return ""
+
+    async def keep_saving(self, link: Link) -> None:
+        while True:
+            await link.until(lambda: link.leaving or self._due())
+            last = link.leaving
+            if self.changed:
+                taken = await self._fresh(at_once=last)
+                started = time.monotonic()
+                await send_snapshot(link, taken.file)
+                self.holdings, self.fault = await link.receive(Holdings), ""
+                self.saved_time, self._safe_time, self._saved_step = time.monotonic(), taken.time, taken.step
+                self._rest_until += (_WORK_PER_SAVE + 1) * (self.saved_time - started)
+                self._node.notify()
+            if last:
+                return
+
+    async def keep_publishing(self, link: Link) -> None:
+        self._serving[link] = 0
+        try:
+            taken = await self._fresh()
+            while True:
+                await send_snapshot(link, taken.file)
+                await link.receive(Serving)
+                self._serving[link] = taken.tokens_seen
+                self._node.notify()
+                await link.until(functools.partial(self._stale, taken))
+                taken = self._latest if self._latest and self._latest is not taken else await self._fresh()
+        finally:
+            del self._serving[link]
+
+    def _due(self) -> bool:
+        asked = self._node.stopping or self.hold() or self._wanted > self.holdings.tokens_seen
+        old = time.monotonic() - self._safe_time >= self._settings.save_every
+        return self.changed and bool(asked or old or self._learning.state.classic.step - self._saved_step >= SAVE_STEPS)
+
+    def _stale(self, taken: Taken) -> bool:
+        old = time.monotonic() - taken.time >= self._settings.publish_every
+        behind = self._wanted > taken.tokens_seen or (old and self._learning.tokens_seen > taken.tokens_seen)
+        return behind or self._latest is not taken
+
+    async def _fresh(self, at_once: bool = False) -> Taken:
+        """A snapshot of at least all that has been learnt by now."""
+        needed = self._learning.tokens_seen
+
+        def enough() -> bool:
+            return self._latest is not None and self._latest.tokens_seen >= needed
+
+        await self._node.until(
+            lambda: at_once or enough() or self._node.stopping or time.monotonic() >= self._rest_until
+        )
+        async with self._taking:
+            if not enough():
+                started = time.monotonic()
+                self._latest = await self._learning.snapshot()
+                self._rest_until = self._latest.time + _WORK_PER_SAVE * (self._latest.time - started)
+                self._node.notify()
+        assert self._latest
+        return self._latest

@@ -1,0 +1,66 @@
+"""Calling a service from Python, with errors that name the cause."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import grpc
+
+from zoey.errors import ServiceError
+from zoey.v1 import control_pb2, control_pb2_grpc
+from zoey.wire.settings import read_file, read_secret
+
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),  # a proxy set for the web would see the secret
+    ("grpc.max_receive_message_length", 64 << 20),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+]
+_PORTS = {"Trainer": 0, "Teacher": 1, "Checkpoints": 2, "Decoder": 3}
+File = str | os.PathLike[str] | None
+
+
+class Client:
+    """One service at HOST:PORT. The secret comes from `secret_file` or ZOEY_SECRET; `tls_ca` turns TLS on."""
+
+    def __init__(self, service: str, server: str, secret_file: File = None, tls_ca: File = None) -> None:
+        self._service, self._server = service, server
+        secret = read_secret(secret_file)
+        self._metadata = [("authorization", f"Bearer {secret}")] if secret else []
+        if tls_ca:
+            self.channel = grpc.secure_channel(server, grpc.ssl_channel_credentials(read_file(tls_ca)), _OPTIONS)
+        else:
+            self.channel = grpc.insecure_channel(server, _OPTIONS)
+        self._stub = getattr(control_pb2_grpc, f"{service}Stub")(self.channel)
+        self._methods = control_pb2.DESCRIPTOR.services_by_name[service].methods_by_name
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.channel.close()
+
+    def call(self, name: str, /, timeout: float | None = 60, **fields: object) -> Any:
+        with self._explained():
+            return self._invoke(name, timeout, fields)
+
+    def stream(self, name: str, /, timeout: float | None = None, **fields: object) -> Iterator[Any]:
+        with self._explained():
+            yield from self._invoke(name, timeout, fields)
+
+    def _invoke(self, name: str, timeout: float | None, fields: dict[str, object]) -> Any:
+        request = getattr(control_pb2, self._methods[name].input_type.name)(**fields)
+        return getattr(self._stub, name)(request, timeout=timeout, metadata=self._metadata)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            problem = {
+                grpc.StatusCode.UNIMPLEMENTED: f"this is not the {self._service} service; "
+                f"under zoey up, that listens on --port + {_PORTS[self._service]}",
+                grpc.StatusCode.UNAUTHENTICATED: "it needs the secret; set ZOEY_SECRET or --secret-file",
+            }.get(error.code(), error.details())
+            raise ServiceError(f"{self._server}: {problem}", error.code().name) from None

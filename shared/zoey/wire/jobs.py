@@ -1,0 +1,54 @@
+"""Cleanup calls into messages, and back again."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zoey.arrays import U8
+from zoey.errors import ZoeyError
+from zoey.memory.cleanup import BINS, Cleanup, Recall
+from zoey.memory.items import ROWS
+from zoey.vsa import DIMENSIONS
+from zoey.wire.messages import Job, Refused, Result
+
+PACKED = DIMENSIONS // 5
+
+
+def make_job(queries: U8, top: int, tokens: ArrayLike, histogram: bool) -> Job:
+    wanted = np.asarray(tokens, "<i4")
+    return Job(queries.tobytes(), top, np.broadcast_to(wanted, (len(queries), wanted.shape[-1])).tobytes(), histogram)
+
+
+def count_queries(job: Job) -> int:
+    return len(job.queries) // PACKED
+
+
+def answer(job: Job, cleanup: Cleanup) -> Result:
+    count = count_queries(job)
+    if len(job.queries) % PACKED or len(job.tokens) % (4 * count):
+        raise Refused("garbage", "a job's arrays do not have whole rows")
+    queries, tokens = np.frombuffer(job.queries, np.uint8), np.frombuffer(job.tokens, "<i4")
+    try:
+        recall = cleanup(
+            queries.reshape(count, -1), job.top, tokens.reshape(count, len(tokens) // count), job.histogram
+        )
+    except ZoeyError as error:
+        raise Refused("garbage", str(error)) from None
+    summary = recall.histogram if job.histogram else recall.log_sum_exp
+    return Result(recall.ids.tobytes(), recall.dots.tobytes(), recall.given.tobytes(), np.asarray(summary).tobytes())
+
+
+def read_result(job: Job, result: Result) -> Recall:
+    count = count_queries(job)
+    try:
+        ids, dots = (np.frombuffer(data, "<i4").reshape(count, job.top) for data in (result.ids, result.dots))
+        given = np.frombuffer(result.given, "<i4").reshape(count, len(job.tokens) // 4 // count)
+        if any(((each < -DIMENSIONS) | (each > DIMENSIONS)).any() for each in (dots, given)):
+            raise ValueError("a dot is out of range")
+        if not job.histogram:
+            return Recall(ids, dots, given, None, np.frombuffer(result.summary, "<f8").reshape(count))
+        histogram = np.frombuffer(result.summary, "<i4").reshape(count, BINS)
+        if histogram.min() < 0 or (histogram.sum(axis=1) != ROWS).any():
+            raise ValueError("a histogram does not count every row once")
+        return Recall(ids, dots, given, histogram, None)
+    except ValueError as error:
+        raise Refused("garbage", f"a result does not fit its job: {error}") from None

@@ -1,0 +1,201 @@
+"""Every message that travels over ZeroMQ, and the one codec. docs/wire.md describes the conversations."""
+
+from typing import Annotated, Literal, TypeAlias, get_args
+
+import msgspec
+from msgspec import Meta
+
+from zoey.sizes import LARGEST
+from zoey.text.ledger import Count
+from zoey.text.windows import BURST, HISTORY, WINDOW
+
+VERSION = 1
+MOST_BYTES = 16 << 20  # in a message
+MOST_FILES = 1_000_000  # in a teacher's list
+BATCH_WINDOWS = 16
+PIECE_BYTES = 1 << 20
+JOB_QUERIES = 512
+
+Name = Annotated[str, Meta(max_length=200)]
+Place: TypeAlias = tuple[Count, Count, Count]  # a Cursor
+Cause = Literal["garbage", "oversized", "wrong_version", "unauthenticated", "out_of_turn", "bad_argument"]
+
+
+class Refused(Exception):
+    """A message that breaks the protocol. It is counted, and ends its link."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(f"{cause}: {detail}")
+        self.cause = cause
+
+
+class Message(msgspec.Struct, tag=True, frozen=True):
+    pass
+
+
+class Heartbeat(Message, frozen=True):
+    leaving: bool = False  # the sender is shutting down
+
+
+class Goodbye(Message, frozen=True):
+    reason: str
+    fault: bool = False  # the reason is something that an operator should see
+
+
+class Offer(Message, frozen=True):
+    """A link's first message. Its type says which conversation follows."""
+
+    name: Name
+
+    @property
+    def role(self) -> str:
+        return type(self).__name__.removesuffix("Offer").lower()
+
+
+class FilesOffer(Offer, frozen=True):
+    marks: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FILES)]
+    by_age: Annotated[list[Count], Meta(max_length=MOST_FILES)]
+
+
+class WarehouseOffer(Offer, frozen=True):
+    id: Count
+    first: Count
+    end: Count
+
+
+class StoreOffer(Offer, frozen=True):
+    pass
+
+
+class CleanerOffer(Offer, frozen=True):
+    credit: Annotated[int, Meta(ge=1, le=16)]  # jobs that it will hold at once
+
+
+class ReaderOffer(Offer, frozen=True):
+    pass
+
+
+class Start(Message, frozen=True):
+    cursor: Place | None  # None if nothing is left
+    tokens_seen: Count
+    credit: Annotated[int, Meta(ge=1, le=16)]  # batches that may be unacknowledged
+    skipped: list[Count] = []
+    places: dict[Count, tuple[Count, Count]] = {}
+
+
+class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
+    tokens: Annotated[bytes, Meta(min_length=2, max_length=2 * (HISTORY + WINDOW))]  # little-endian 16-bit ids
+    start: Annotated[int, Meta(ge=0, le=HISTORY)]
+    burst: Annotated[bytes, Meta(min_length=2, max_length=2 * BURST)]
+    edge: Count
+    following: Place | None
+    alternatives: Annotated[list[tuple[Count, Count, Annotated[float, Meta(ge=0, le=1)]]], Meta(max_length=32 * BURST)]
+
+
+class Batch(Message, frozen=True):
+    cursor: Place  # where its first window starts
+    windows: Annotated[list[PackedWindow], Meta(min_length=1, max_length=BATCH_WINDOWS)]
+
+
+class Learnt(Message, frozen=True):
+    """Acknowledges the oldest batch, and returns its credit."""
+
+    cursor: Place | None
+    tokens_seen: Count
+
+
+class Hurry(Message, frozen=True):
+    """Asks for a checkpoint, and for decoders' snapshots, that hold all that has been learnt."""
+
+
+class Kept(Message, frozen=True):
+    saved: Count  # the newest checkpoint's tokens_seen
+    served: Count  # the least of that and every decoder's
+    covered: Count  # the warehouse's records that the older checkpoint has learnt
+
+
+class Claim(Message, frozen=True):
+    trainer: Name  # random, and new at each start
+    running: bool  # it already has a model
+
+
+class Holdings(Message, frozen=True):
+    """What the store holds. It answers a claim, and acknowledges a snapshot."""
+
+    number: Count  # the trainer's
+    tokens_seen: Count  # of the newest checkpoint, or 0 if there is none
+    covered: dict[Count, Count]  # by warehouse
+    restore: bool = False  # the newest checkpoint follows
+
+
+class Replaced(Message, frozen=True):
+    number: Count  # of the trainer that took this one's place
+
+
+class Snapshot(Message, frozen=True):
+    """A .zoey file follows, in pieces."""
+
+    size: Annotated[int, Meta(ge=1, le=LARGEST)]
+
+
+class Piece(Message, frozen=True):
+    data: Annotated[bytes, Meta(min_length=1, max_length=PIECE_BYTES)]
+
+
+class Credit(Message, frozen=True):
+    """Acknowledges a piece."""
+
+
+class Serving(Message, frozen=True):
+    tokens_seen: Count
+
+
+class Job(Message, frozen=True):
+    queries: Annotated[bytes, Meta(min_length=200, max_length=200 * JOB_QUERIES)]  # five trits a byte
+    top: Annotated[int, Meta(ge=0, le=64)]
+    tokens: Annotated[bytes, Meta(max_length=4 * 64 * JOB_QUERIES)]  # little-endian 32-bit ids, as many for each query
+    histogram: bool
+
+
+class Result(Message, frozen=True):
+    """Answers the oldest job, with the arrays of a Recall, little-endian."""
+
+    ids: bytes
+    dots: bytes
+    given: bytes
+    summary: bytes  # 32-bit histograms, or 64-bit floats
+
+
+AnyMessage: TypeAlias = (
+    Heartbeat | Goodbye
+    | FilesOffer | WarehouseOffer | Start | Batch | Learnt | Hurry | Kept
+    | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit
+    | ReaderOffer | Serving | CleanerOffer | Job | Result
+)  # fmt: skip
+TYPES = get_args(AnyMessage)
+
+_ENVELOPE = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw])
+_MESSAGE = msgspec.msgpack.Decoder(AnyMessage)
+
+
+def encode(message: Message) -> bytes:
+    frame = msgspec.msgpack.encode((VERSION, message))
+    if len(frame) > MOST_BYTES:  # ZeroMQ would cut the link, and tell nobody
+        raise Refused("oversized", f"{type(message).__name__} would take {len(frame):,} bytes")
+    return frame
+
+
+def decode(frames: list[bytes]) -> Message:
+    if len(frames) != 1:
+        raise Refused("garbage", f"a message has one frame, not {len(frames)}")
+    if len(frames[0]) > MOST_BYTES:
+        raise Refused("oversized", f"{len(frames[0]):,} bytes, where the limit is {MOST_BYTES:,}")
+    try:
+        version, body = _ENVELOPE.decode(frames[0])
+        if version != VERSION:
+            raise Refused(
+                "wrong_version", f"the protocol is version {VERSION}, not {version}; upgrade all services together"
+            )
+        return _MESSAGE.decode(body)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise Refused("garbage", str(error)[:200]) from None

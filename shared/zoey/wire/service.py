@@ -1,0 +1,161 @@
+"""The base of every service. Its state belongs to one event loop; slow work and gRPC calls run on threads."""
+
+import abc
+import asyncio
+import concurrent.futures
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+
+import grpc
+
+from zoey.errors import ZoeyError
+from zoey.wire.control import CallError, Control, long_call
+from zoey.wire.link import TICK, Node, first_error
+from zoey.wire.settings import MISCONFIGURED, Common, Settings, address, parse
+from zoey.wire.telemetry import Metrics, start_logging
+
+Result = TypeVar("Result")
+
+log = logging.getLogger("zoey")
+
+
+class Service(abc.ABC, Generic[Settings]):
+    """Methods with capital names answer the gRPC calls of those names, on gRPC's threads."""
+
+    NAME: ClassVar[str]
+    GRPC_NAME: ClassVar[str]
+    SETTINGS: ClassVar[type[Common]]
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.node = Node(settings.secret(), settings.peer_timeout)
+        self.name = f"{socket.gethostname()[:150]}:{settings.port}"
+        self.loop = asyncio.get_running_loop()
+        self._tasks = asyncio.TaskGroup()
+        self._background: set[asyncio.Task[None]] = set()
+
+    @abc.abstractmethod
+    async def work(self) -> None:
+        """Do the service's work, and return after `node.stopping` once nothing would be lost."""
+
+    @abc.abstractmethod
+    def status(self) -> Any: ...
+
+    @property
+    @abc.abstractmethod
+    def ready(self) -> bool: ...
+
+    def spawn(self, job: Coroutine[Any, Any, None]) -> None:
+        """Run beside `work`, until that returns. If it fails, so does the service."""
+        task = self._tasks.create_task(job)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+    def on_loop(self, function: Callable[[], Result]) -> Result:
+        """From another thread, read or change the service's state."""
+
+        async def call() -> Result:
+            self.node.notify()
+            return function()
+
+        return asyncio.run_coroutine_threadsafe(call(), self.loop).result()
+
+    def wait_for(self, job: Coroutine[Any, Any, Result], context: grpc.ServicerContext) -> Result:
+        """From a call's thread, wait for a job on the loop. It is cancelled if the caller gives up."""
+        future = asyncio.run_coroutine_threadsafe(job, self.loop)
+        try:
+            with long_call():
+                if context.add_callback(future.cancel):
+                    return future.result()
+        except concurrent.futures.CancelledError:
+            pass
+        finally:
+            future.cancel()
+        raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
+
+    def Status(self, *_: object) -> Any:
+        def with_refusals() -> Any:
+            status = self.status()
+            status.refused.update(self.node.refused)
+            return status
+
+        return self.on_loop(with_refusals)
+
+    @classmethod
+    def main(cls) -> NoReturn:
+        start_logging(cls.NAME)
+        status = 0
+        try:
+            settings = parse(cls.SETTINGS, f"python -m zoey_{cls.NAME}", sys.argv[1:])
+            asyncio.new_event_loop().run_until_complete(cls._serve(settings))
+        except* ZoeyError as errors:
+            log.critical("%s", first_error(errors))
+            status = MISCONFIGURED
+        except* Restart as errors:
+            log.error("%s", first_error(errors))
+            status = 1
+        except* Exception:
+            log.exception("failed")
+            status = 1
+        os._exit(status)  # a thread may still be in a slow upload or request, and nothing depends on it
+
+    @classmethod
+    async def _serve(cls, settings: Any) -> None:
+        service = cls(settings)
+        node, loop, metrics = service.node, service.loop, Metrics(cls.NAME, service.Status)
+
+        def on_refusal(cause: str) -> None:
+            loop.call_soon_threadsafe(node.refused.update, [cause])
+
+        control = Control(cls.GRPC_NAME, service, settings, node.secret, on_refusal, metrics.on_call)
+        if settings.metrics_port:
+            metrics.serve(settings.host, settings.metrics_port)
+        service._listen_for_stop()
+        log.info("listening on %s", address(settings.host, settings.port))
+        async with service._tasks:
+            service.spawn(service._tick(control))
+            await service.work()
+            await asyncio.to_thread(control.stop)
+            for task in service._background:
+                task.cancel()
+        log.info("stopped")
+
+    def _listen_for_stop(self) -> None:
+        def stop() -> None:
+            self.node.stopping = True
+            self.node.notify()
+
+        def watch_stdin() -> None:
+            while os.read(0, 1):
+                pass
+            self.loop.call_soon_threadsafe(stop)
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self.loop.add_signal_handler(number, stop)
+        if self.settings.stop_with_stdin:
+            threading.Thread(target=watch_stdin, daemon=True).start()
+
+    async def _tick(self, control: Control) -> None:
+        ready = False
+        while True:
+            if ready != (self.ready and not self.node.stopping):
+                control.set_ready(ready := not ready)
+            self.node.notify()
+            await asyncio.sleep(TICK)
+
+    async def unless_stopped(self, job: Coroutine[Any, Any, Result]) -> Result | None:
+        """Wait for a job that is safe to abandon, such as warming up."""
+        task = asyncio.create_task(job)
+        task.add_done_callback(lambda _: self.node.notify())
+        await self.node.until(lambda: task.done() or self.node.stopping)
+        return None if task.cancel() else task.result()
+
+
+class Restart(Exception):
+    """The service cannot go on, but a new process can."""

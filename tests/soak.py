@@ -1,0 +1,104 @@
+"""Kill, freeze and cut off the services at random, and check that they still end with the same model.
+
+    python tests/soak.py [--faults 100] [--seed 0]
+
+Rounds take turns. One learns files, and must equal `zoey train` on them. The next learns what a client feeds, with
+retries, and must equal a model that learnt each acknowledged text once.
+"""
+
+import argparse
+import random
+import signal
+import tempfile
+import threading
+import time
+from pathlib import Path
+from pydoc_data.topics import topics
+
+from cluster import Cluster, Wire, eventually
+
+import zoey
+
+NAMES = ["trainer", "teacher", "checkpoint", "decoder", "decoder2"]
+FAULTS = [(kind, name) for kind in ("kill", "freeze") for name in NAMES] + [("cut", ""), ("stall", "")]
+SWARM = {"swarm_every": 4, "set": ["mutation.window=5"]}
+TEXT = "".join(topics[name] for name in sorted(topics))
+
+
+def strike(cluster, wire, kind, name, chance):
+    seconds = chance.uniform(0.2, 3)  # on either side of the peers' patience
+    if kind == "kill":
+        cluster.kill(name)
+        cluster.start(name)
+    elif kind == "freeze":
+        cluster.processes[name].send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        cluster.processes[name].send_signal(signal.SIGCONT)
+    else:
+        wire.stalled = kind == "stall"
+        time.sleep(seconds * wire.stalled)
+        wire.cut()
+
+
+def soak(folder, faults, chance, feeding):
+    """Returns how many faults fell while there was still something to learn."""
+    expected, fed, done = zoey.Organism("1MiB", config={"mutation.window": 5}), [], threading.Event()
+    (files := folder / "files").mkdir(parents=True)
+    for number in range(0 if feeding else 6 * len(faults)):
+        (files / f"{number:03}.txt").write_text(TEXT[chance.randrange(len(TEXT) // 4) :] * 2)
+
+    def feed():
+        while not done.is_set():
+            text = f"{len(fed)} " + TEXT[(start := len(fed) * 997 % 300_000) : start + 30_000 * (len(fed) % 3) + 50]
+            cluster.feed(text, repeat=1 + len(fed) % 2, timeout=2)
+            fed.append([text] * (1 + len(fed) % 2))
+            time.sleep(0.05)
+
+    with (
+        Cluster(folder / "run", peer_timeout=2) as cluster,
+        Wire(cluster.ports["link2"], cluster.ports["link"]) as wire,
+    ):
+        for name in NAMES[1:]:
+            inputs = [files] if name == "teacher" and not feeding else []
+            cluster.start(name, *inputs, trainer=f"tcp://{cluster.address('link2')}")
+        cluster.start("trainer", size="1MiB", save_every=0.5, publish_every=0.5, metrics_every=3, **SWARM)
+        feeder, felt = threading.Thread(target=feed if feeding else None), 0
+        feeder.start()
+        try:
+            for kind, name in faults:
+                if chance.random() < 0.7:  # the others fall on services that are still recovering
+                    before = cluster.status("trainer").tokens_seen
+                    eventually(lambda: cluster.status("trainer").tokens_seen > before or finished(cluster, feeding))  # noqa: B023
+                time.sleep(chance.uniform(0, 0.5))
+                felt += not finished(cluster, feeding)
+                strike(cluster, wire, kind, name, chance)
+        finally:
+            done.set()
+            feeder.join()
+        cluster.finish()
+        assert [name for name, process in cluster.processes.items() if process.poll() is not None] == []
+
+    for inputs in fed if feeding else [files]:
+        expected.train(inputs, swarm_every=SWARM["swarm_every"])
+    actual = zoey.Organism.load(folder / "run").info()
+    assert actual.tokens_seen == expected.tokens_seen > 0
+    assert actual.digest == expected.info().digest
+    return felt
+
+
+def finished(cluster, feeding):
+    sources = cluster.status("teacher").sources
+    return not feeding and len(sources) > 1 and sources[0].learnt
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    chance, total, rounds = random.Random(options.seed), 0, 0
+    while total < options.faults:
+        with tempfile.TemporaryDirectory() as scratch:
+            total += soak(Path(scratch), chance.choices(FAULTS, k=10), chance, feeding=rounds % 2)
+        rounds += 1
+        print(f"the same model after {total} faults during learning", flush=True)
