@@ -1,11 +1,17 @@
 """Learn the English that ships with Python, score the part held back, and complete a few prompts."""
 
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
 
 import zoey
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+from zoey.wire.settings import free_ports
 
 PROMPTS = ["A class definition", "The return value of", "When an exception is", "What is a generator?"]
 
@@ -30,10 +36,21 @@ def unigram_perplexity(learnt: list[str], held_out: list[str]) -> float:
     return float(np.exp(-np.log(smoothed[unseen] / smoothed.sum()).mean()))
 
 
+def learn(documents: list[str], folder: Path) -> zoey.Organism:
+    """Through the four services, which `zoey up` starts and stops."""
+    (folder / "manual.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
+    options = ["--dir", "run", "--size", "1MiB", "--port", str(free_ports(4)), "--until-done"]
+    command = [sys.executable, "-m", "zoey", "up", "manual.jsonl", *options]
+    if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL).returncode:
+        sys.exit(1)
+    return zoey.Organism.load(folder / "run")
+
+
 def main() -> None:
     learnt, held_out = split()
-    model = zoey.Organism("1MiB")
-    print(f"Learnt {model.train(learnt).tokens:,} tokens of Python's reference manual.")
+    with tempfile.TemporaryDirectory() as folder:
+        model = learn(learnt, Path(folder))
+    print(f"Learnt {model.tokens_seen:,} tokens of Python's reference manual.")
     print(f"Perplexity on {len(held_out)} topics held back (lower is better):")
     print(f"  Zoey               {model.eval(held_out).perplexity:7.1f}")
     print(f"  without her probe  {model.eval(held_out, probe=False).perplexity:7.1f}")

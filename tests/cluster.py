@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import socket
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import threading
 import time
 
 from zoey.errors import ServiceError
+from zoey.wire import settings as wire_settings
 from zoey.wire.client import Client
 from zoey.wire.settings import flags
 
@@ -21,12 +21,7 @@ PORTS = 12  # in a block
 def free_ports():
     """The first of a block, below the range from which the system gives ports out, and apart from other workers'."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 40
-    while True:
-        first = 10_000 + 500 * worker + random.SystemRandom().randrange(500 - PORTS)
-        with contextlib.suppress(OSError):
-            for port in range(first, first + PORTS):
-                socket.create_server(("127.0.0.1", port)).close()
-            return first
+    return wire_settings.free_ports(PORTS, range(10_000 + 500 * worker, 10_500 + 500 * worker))
 
 
 def eventually(condition, seconds=PATIENCE):

@@ -1,11 +1,13 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
 import pytest
+from cluster import Cluster
 from hypothesis import settings
 
 import zoey
@@ -64,3 +66,13 @@ def error_of(*arguments, status=1, **options):
 
 def digest(path):
     return zoey.Organism.load(path).info().digest
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "run") as running:
+        yield running
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on the PATH; .ci/run installs it")

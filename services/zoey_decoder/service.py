@@ -66,6 +66,7 @@ class Decoder(Service[DecoderSettings]):
                 await receive_pieces(link, await link.receive(Snapshot), file)
                 self._model = await asyncio.to_thread(Organism.load, file)
             self._reader.recovered()
+            self.node.notify()
             link.send(Serving(self._model.tokens_seen))
 
     def status(self) -> pb.DecoderStatusResponse:

@@ -25,7 +25,7 @@ class Sampler:
         self._node, self._learning, self._decoders, self._every = node, learning, decoders, every
         self._due, self._sample = 0.0, list[tuple[DenseMap, Window]]()
         self.vsa_ppl: float | None = None
-        self.tokens = 0
+        self.tokens, self.tokens_per_second = 0, 0.0
 
     def on_window(self, window: Window) -> None:
         """Called before the window is learnt, so the copy of the map has not seen it."""
@@ -46,10 +46,12 @@ class Sampler:
             self._due = time.monotonic() + self._every
 
     def _measure(self, memory: DenseMap, window: Window, decoders: int) -> None:
+        started = time.monotonic()
         softmax = ResidualSoftmax(memory, self._decoders.metric_cleanup)
         starts = range(window.start, len(window.tokens), BATCH)
         with ThreadPoolExecutor(_JOBS_A_DECODER * decoders) as pool:
             parts = list(pool.map(lambda start: softmax.probabilities(window.tokens[: start + BATCH], start), starts))
+        self.tokens_per_second = window.length / (time.monotonic() - started)
         self.vsa_ppl, self.tokens = float(np.exp(-np.log(np.concatenate(parts)).mean())), self.tokens + window.length
 
 

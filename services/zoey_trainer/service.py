@@ -251,4 +251,5 @@ def _figures(run: _Run) -> pb.ClassicFigures:
         blind=run.learning.blind_score,
         vsa_ppl=run.sampler.vsa_ppl,
         vsa_ppl_tokens=run.sampler.tokens,
+        vsa_ppl_tokens_per_second=run.sampler.tokens_per_second,
     )

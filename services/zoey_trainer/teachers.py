@@ -38,6 +38,8 @@ class Teachers:
             telling = asyncio.create_task(self._tell_what_is_kept(link, offer))
             cursor = Cursor(*start.cursor) if start.cursor else None
             while True:
+                if cursor is None:  # another teacher of these files will now be told to skip them
+                    self._taught, names = self._taught - names, set()
                 message = await link.receive(Batch, Hurry)
                 if isinstance(message, Batch):
                     windows = _checked(message, cursor, end)

@@ -54,7 +54,7 @@ class TrainerStatusResponse(_message.Message):
     def __init__(self, state: _Optional[str] = ..., reason: _Optional[str] = ..., step: _Optional[int] = ..., tokens_seen: _Optional[int] = ..., tokens_saved: _Optional[int] = ..., tokens_per_second: _Optional[float] = ..., perplexity: _Optional[float] = ..., classic: _Optional[_Union[ClassicFigures, _Mapping]] = ..., peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., bottleneck: _Optional[str] = ..., cleanup: _Optional[str] = ..., seconds_since_window: _Optional[float] = ..., seconds_since_checkpoint: _Optional[float] = ..., trainer_number: _Optional[int] = ..., refused: _Optional[_Mapping[str, int]] = ..., fault: _Optional[bool] = ...) -> None: ...
 
 class ClassicFigures(_message.Message):
-    __slots__ = ("map_percent", "map_dot", "map_sharp", "ppl", "mem", "best", "ever", "blind", "vsa_ppl", "vsa_ppl_tokens")
+    __slots__ = ("map_percent", "map_dot", "map_sharp", "ppl", "mem", "best", "ever", "blind", "vsa_ppl", "vsa_ppl_tokens", "vsa_ppl_tokens_per_second")
     MAP_PERCENT_FIELD_NUMBER: _ClassVar[int]
     MAP_DOT_FIELD_NUMBER: _ClassVar[int]
     MAP_SHARP_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +65,7 @@ class ClassicFigures(_message.Message):
     BLIND_FIELD_NUMBER: _ClassVar[int]
     VSA_PPL_FIELD_NUMBER: _ClassVar[int]
     VSA_PPL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    VSA_PPL_TOKENS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     map_percent: float
     map_dot: int
     map_sharp: bool
@@ -75,7 +76,8 @@ class ClassicFigures(_message.Message):
     blind: float
     vsa_ppl: float
     vsa_ppl_tokens: int
-    def __init__(self, map_percent: _Optional[float] = ..., map_dot: _Optional[int] = ..., map_sharp: _Optional[bool] = ..., ppl: _Optional[float] = ..., mem: _Optional[str] = ..., best: _Optional[float] = ..., ever: _Optional[float] = ..., blind: _Optional[float] = ..., vsa_ppl: _Optional[float] = ..., vsa_ppl_tokens: _Optional[int] = ...) -> None: ...
+    vsa_ppl_tokens_per_second: float
+    def __init__(self, map_percent: _Optional[float] = ..., map_dot: _Optional[int] = ..., map_sharp: _Optional[bool] = ..., ppl: _Optional[float] = ..., mem: _Optional[str] = ..., best: _Optional[float] = ..., ever: _Optional[float] = ..., blind: _Optional[float] = ..., vsa_ppl: _Optional[float] = ..., vsa_ppl_tokens: _Optional[int] = ..., vsa_ppl_tokens_per_second: _Optional[float] = ...) -> None: ...
 
 class Peer(_message.Message):
     __slots__ = ("role", "name")

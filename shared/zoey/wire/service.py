@@ -49,7 +49,8 @@ class Service(abc.ABC, Generic[Settings]):
 
     @property
     @abc.abstractmethod
-    def ready(self) -> bool: ...
+    def ready(self) -> bool:
+        """Once true, it stays so until the service stops."""
 
     def spawn(self, job: Coroutine[Any, Any, None]) -> None:
         """Run beside `work`, until that returns. If it fails, so does the service."""
@@ -119,7 +120,8 @@ class Service(abc.ABC, Generic[Settings]):
         service._listen_for_stop()
         log.info("listening on %s", address(settings.host, settings.port))
         async with service._tasks:
-            service.spawn(service._tick(control))
+            service.spawn(service._tick())
+            service.spawn(service._report_health(control))
             await service.work()
             await asyncio.to_thread(control.stop)
             for task in service._background:
@@ -141,13 +143,16 @@ class Service(abc.ABC, Generic[Settings]):
         if self.settings.stop_with_stdin:
             threading.Thread(target=watch_stdin, daemon=True).start()
 
-    async def _tick(self, control: Control) -> None:
-        ready = False
+    async def _tick(self) -> None:
         while True:
-            if ready != (self.ready and not self.node.stopping):
-                control.set_ready(ready := not ready)
             self.node.notify()
             await asyncio.sleep(TICK)
+
+    async def _report_health(self, control: Control) -> None:
+        await self.node.until(lambda: self.ready or self.node.stopping)
+        control.set_ready(not self.node.stopping)
+        await self.node.until(lambda: self.node.stopping)
+        control.set_ready(False)
 
     async def unless_stopped(self, job: Coroutine[Any, Any, Result]) -> Result | None:
         """Wait for a job that is safe to abandon, such as warming up."""

@@ -1,0 +1,134 @@
+import contextlib
+import io
+import subprocess
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from cluster import Cluster, eventually
+from conftest import digest, tool
+from huggingface_hub import HfApi
+
+import zoey
+from zoey_checkpoint.history import History, HubShelf, surplus
+
+
+def name_of(age):
+    return f"zoey-{age:015}.zoey"
+
+
+@contextlib.contextmanager
+def s3_server(folder, address):
+    command = [
+        tool("rclone"),
+        "serve",
+        "s3",
+        "--addr",
+        address,
+        "--auth-key",
+        "key,secret",
+        "--dir-cache-time",
+        "0s",
+        folder,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield
+        finally:
+            server.kill()
+
+
+def test_history_on_s3_outlasts_an_outage_and_a_lost_disk(tmp_path, monkeypatch):
+    (shelf := tmp_path / "s3/bucket").mkdir(parents=True)
+    with Cluster(tmp_path / "run") as cluster:
+        variables = {
+            "ENDPOINT_URL": f"http://{cluster.address('spare')}",
+            "ACCESS_KEY_ID": "key",
+            "SECRET_ACCESS_KEY": "secret",
+        }
+        for name, value in (variables | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}).items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        history = {"history": "s3://bucket/zoey", "history_every": 0.1, "history_keep": 3}
+        cluster.start("trainer", size="1MiB")
+        cluster.start("teacher")
+        with s3_server(shelf.parent, cluster.address("spare")):
+            cluster.start("checkpoint", **history)
+            for number in range(5):
+                age = cluster.feed(f"text {number}", wait=True).tokens_seen
+                eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age))  # noqa: B023
+        assert len(list(shelf.glob("zoey/*"))) == 3
+
+        for number in range(5, 8):  # training goes on through the outage
+            age = cluster.feed(f"text {number}", wait=True).tokens_seen
+        eventually(lambda: cluster.status("checkpoint").history_problem)
+        with s3_server(shelf.parent, cluster.address("spare")):
+            eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age))
+        cluster.stop("trainer", "checkpoint")
+
+        cluster.start("trainer")
+        cluster.start("checkpoint", dir=tmp_path / "new disk", **history)
+        eventually(lambda: "cannot read history" in cluster.status("trainer").reason)
+        with s3_server(shelf.parent, cluster.address("spare")):
+            assert eventually(lambda: cluster.status("trainer").tokens_seen) == age
+    assert digest(tmp_path / "new disk") == digest(tmp_path / "run")
+
+
+def test_a_folder_gets_the_last_checkpoint_and_restores_the_newest_good_one(cluster, tmp_path):
+    cluster.start("trainer", size="1MiB")
+    cluster.start("teacher")
+    cluster.start("checkpoint", history=tmp_path / "history")
+    first = cluster.feed("first", wait=True).tokens_seen
+    eventually(lambda: cluster.status("checkpoint").uploaded)
+    cluster.feed("second", wait=True)
+    last = cluster.feed("third", wait=True).tokens_seen
+    cluster.stop("trainer", "checkpoint")
+    assert sorted(path.name for path in (tmp_path / "history").iterdir()) == [name_of(first), name_of(last)]
+
+    (tmp_path / "history" / name_of(last)).write_bytes(b"")
+    cluster.start("trainer")
+    cluster.start("checkpoint", dir=tmp_path / "new disk", history=tmp_path / "history")
+    cluster.finish()
+    assert digest(tmp_path / "new disk") == digest(cluster.folder)
+    assert f"restored {name_of(first)}" in cluster.log("checkpoint")
+
+
+def test_thinning_keeps_the_ends_and_more_of_the_recent():
+    kept = []
+    for age in range(1, 2001):
+        kept.append(name_of(age))
+        kept = [name for name in kept if name not in surplus(kept, 20)]
+    assert (len(kept), kept[0], kept[-1]) == (20, name_of(1), name_of(2000))
+    assert 3 <= sum(name < name_of(1000) for name in kept) < 10
+
+
+def hub(files, private=True, exists=True):
+    """A stand-in that has HfApi's real signatures."""
+    api = mock.create_autospec(HfApi, instance=True)
+    api.repo_exists.return_value, api.repo_info.return_value = exists, SimpleNamespace(private=private)
+    api.list_repo_files.return_value = files
+    return api
+
+
+def test_a_public_hub_repository_is_refused_unless_asked_for():
+    api = hub([], private=False)
+    with pytest.raises(zoey.OptionError, match="--public"):
+        History(HubShelf("me/zoey", False, api), 2).add(name_of(1), io.BytesIO())
+    api.upload_file.assert_not_called()
+    History(HubShelf("me/zoey", True, api), 2).add(name_of(1), io.BytesIO())
+    api.upload_file.assert_called_once()
+    HubShelf("me/zoey", False, api := hub([], exists=False)).names()
+    assert api.create_repo.call_args.kwargs["private"]
+
+
+@pytest.mark.parametrize(("other", "squashed"), [("README.md", True), ("thesis.tex", False)])
+def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
+    api = hub([other, name_of(1), name_of(2)])
+    History(HubShelf("me/zoey", False, api), 2).add(name_of(3), io.BytesIO())
+    assert api.delete_files.call_args.kwargs["delete_patterns"] == [name_of(2)]
+    assert api.super_squash_history.called == squashed
+
+
+def test_a_history_that_is_further_on_is_left_alone(tmp_path):
+    (tmp_path / name_of(9)).touch()
+    with pytest.raises(zoey.ModelError, match="another model"):
+        History.at(str(tmp_path), 2, False).add(name_of(3), io.BytesIO())
