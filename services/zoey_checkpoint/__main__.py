@@ -1,3 +1,7 @@
-from zoey_checkpoint.service import Checkpoints
+from zoey.startup import tune_process
 
-Checkpoints.main()
+if __name__ == "__main__":
+    tune_process()
+    from zoey_checkpoint.service import Checkpoints
+
+    Checkpoints.main()

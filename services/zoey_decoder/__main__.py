@@ -1,3 +1,7 @@
-from zoey_decoder.service import Decoder
+from zoey.startup import tune_process
 
-Decoder.main()
+if __name__ == "__main__":
+    tune_process()
+    from zoey_decoder.service import Decoder
+
+    Decoder.main()

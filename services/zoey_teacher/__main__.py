@@ -1,3 +1,7 @@
-from zoey_teacher.service import Teacher
+from zoey.startup import tune_process
 
-Teacher.main()
+if __name__ == "__main__":
+    tune_process()
+    from zoey_teacher.service import Teacher
+
+    Teacher.main()

@@ -1,3 +1,7 @@
-from zoey_trainer.service import Trainer
+from zoey.startup import tune_process
 
-Trainer.main()
+if __name__ == "__main__":
+    tune_process()
+    from zoey_trainer.service import Trainer
+
+    Trainer.main()

@@ -23,7 +23,7 @@ class Sampler:
 
     def __init__(self, node: Node, learning: Learning, decoders: Decoders, every: float) -> None:
         self._node, self._learning, self._decoders, self._every = node, learning, decoders, every
-        self._due, self._sample = 0.0, list[tuple[DenseMap, Window]]()
+        self._due, self._sample = time.monotonic() + every, list[tuple[DenseMap, Window]]()
         self.vsa_ppl: float | None = None
         self.tokens, self.tokens_per_second = 0, 0.0
 

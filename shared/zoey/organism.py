@@ -198,9 +198,10 @@ def warm_up(learning: bool) -> None:
     """Load or compile the kernels that a service will need, so that its first real work is not slow."""
     model = Organism(sizes.SMALLEST)
     if learning:
-        model.train(["a b"], threads=1)
-    model.eval(["a b"], threads=1)
-    model.generate("a", max_tokens=1)
+        model.train([[0]], threads=1)
+    else:
+        model.eval(["a b"], threads=1)
+        model.generate("a", max_tokens=1)
 
 
 def _names_json(path: str | os.PathLike[str]) -> bool:

@@ -26,6 +26,9 @@ def thread_count(asked: int | None = None) -> int:
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on threads, a bounded way ahead of its consumer. If `items` fails, the earlier results still come first."""
+    if threads == 1:
+        yield from map(function, items)
+        return
     pending: deque[Future[Result]] = deque()
     source, failure = iter(items), None
     with ThreadPoolExecutor(threads) as pool:

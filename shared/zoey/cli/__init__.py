@@ -1,7 +1,6 @@
 """The command line. Results go to stdout; progress and errors go to stderr."""
 
 import logging
-import os
 import signal
 import sys
 
@@ -10,6 +9,7 @@ import typer
 from zoey.cli import chat, read, services, train
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
+from zoey.startup import tune_process
 
 app = typer.Typer(
     help="Zoey learns text into a file that never grows, then scores, predicts and completes it.",
@@ -29,7 +29,7 @@ app.command()(services.pull)
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose idle threads spin at start-up
+    tune_process()
     logging.getLogger("zoey").addHandler(Notices())
     logging.getLogger("zoey").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -112,8 +112,8 @@ class DenseMap:
 
     def attend(self, tokens: ArrayLike, last: int = 1) -> Trits:
         """`map_attend`: the bundle of k3, k2, k1 and the skips."""
-        keys = [self.key(name, tokens, last) for name in ATTENDED if getattr(self.heads, name)]
-        return bundle(self.read(np.array(keys, np.uint8).reshape(len(keys), last, DIMENSIONS)))
+        reads = [self.recall(name, tokens, last) for name in ATTENDED if getattr(self.heads, name)]
+        return bundle(reads or np.empty((0, last, DIMENSIONS), np.uint8))
 
     def residual(self, tokens: ArrayLike, last: int = 1, probe: bool = True) -> Trits:
         """`map_residual`: the bundle of `attend`, the in-window probe and the unigram."""

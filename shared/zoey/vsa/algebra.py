@@ -84,10 +84,10 @@ def bundle(vectors: ArrayLike, weights: ArrayLike = 1) -> Trits:
     [0, 1, 2]
     """
     stack = np.ascontiguousarray(vectors, np.uint8)
-    votes = np.zeros((3, math.prod(stack.shape[1:])), np.int32)
     each = np.broadcast_to(weights, len(stack)).astype(np.int32, casting="same_kind")
-    _tally(votes, stack.reshape(len(stack), votes.shape[1]), each)
-    return plurality(*votes).reshape(stack.shape[1:])
+    result = np.empty((math.prod(stack.shape[1:-1]), stack.shape[-1]), np.uint8)
+    _bundle(stack.reshape(len(stack), *result.shape), each, np.empty((3, stack.shape[-1]), np.int32), result)
+    return result.reshape(stack.shape[1:])
 
 
 @jitable
@@ -106,9 +106,13 @@ def vote(votes: I16 | I32, vector: Trits, weight: int) -> None:
 
 
 @kernel
-def _tally(votes: I32, vectors: Trits, weights: I32) -> None:
-    for row in range(len(vectors)):
-        vote(votes, vectors[row], weights[row])
+def _bundle(vectors: Trits, weights: I32, votes: I32, result: Trits) -> None:
+    for row in range(len(result)):
+        votes.fill(0)
+        for voter in range(len(vectors)):
+            vote(votes, vectors[voter, row], weights[voter])
+        for i in range(result.shape[1]):
+            result[row, i] = plurality(votes[0, i], votes[1, i], votes[2, i])
 
 
 def rotate(a: Trits, places: int = 1) -> Trits:

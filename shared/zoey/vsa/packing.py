@@ -27,7 +27,7 @@ def unpack(packed: U8, dimensions: int = DIMENSIONS) -> Trits:
         raise InputError(f"{packed.shape[-1]} bytes are not a packed vector of {dimensions} trits")
     if packed.max(initial=0) >= len(_DIGITS):
         raise InputError(f"byte {packed.max()} is not five packed trits, which end at 242")
-    digits = _DIGITS[packed].reshape(*packed.shape[:-1], packed.shape[-1] * 5)
+    digits = _DIGITS.take(packed, axis=0).reshape(*packed.shape[:-1], packed.shape[-1] * 5)
     return np.ascontiguousarray(digits[..., :dimensions])
 
 

@@ -60,7 +60,7 @@ class TrainerSettings(Common, kw_only=True):
     publish_every: Annotated[float, _SECONDS, Meta(description="Seconds between decoders' snapshots, at most.")] = 10.0
     unsaved_limit: Annotated[float, _SECONDS, Meta(description="Seconds unsaved after which learning pauses.")] = 600.0
     metrics_every: Annotated[float, Meta(ge=0, description="Seconds between samples of VSA-PPL and blind score.")] = (
-        60.0
+        30.0
     )
 
 
