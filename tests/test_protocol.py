@@ -190,7 +190,9 @@ def test_fuzzed_frames_are_refused_or_sound(data):
             assert 0 < window.length <= 4096
             assert max(window.tokens.max(), window.burst.max()) < 50257
         if isinstance(message, messages.Job):
-            assert len(jobs.read_result(message, jobs.answer(message, CpuCleanup())).ids) == len(message.queries) // 200
+            assert (
+                len(jobs.read_result(message, *jobs.answer([message], CpuCleanup())).ids) == len(message.queries) // 200
+            )
 
 
 def test_the_docs_name_every_message_and_field():

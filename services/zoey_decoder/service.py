@@ -1,15 +1,18 @@
 """The decoder. It keeps nothing of its own, so replicas can come and go."""
 
 import asyncio
+import logging
 
 import grpc
 import numpy as np
 
-from zoey import defaults
+from zoey import defaults, memory
 from zoey.errors import OptionError
 from zoey.memory import CpuCleanup
+from zoey.memory.backends import open_cleanup
 from zoey.organism import Organism, warm_up
 from zoey.parallel import thread_count
+from zoey.sizes import parse_size
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import jobs
 from zoey.wire.control import CallError, bounded, checked_text
@@ -20,11 +23,13 @@ from zoey.wire.service import Service
 from zoey.wire.settings import DecoderSettings
 from zoey.wire.snapshots import receive_pieces, scratch_file
 
+log = logging.getLogger("zoey")
+
 MOST_TOP = 1000
 MOST_TOKENS = 1024
 MOST_QUERIES = 4096
 MOST_ROWS = 64  # in a cleanup's top, and in its tokens
-_CREDIT = 3  # jobs
+_CREDIT, _GPU_CREDIT = 3, 16  # jobs
 
 
 class Decoder(Service[DecoderSettings]):
@@ -32,7 +37,8 @@ class Decoder(Service[DecoderSettings]):
 
     def __init__(self, settings: DecoderSettings) -> None:
         super().__init__(settings)
-        self._cleanup = CpuCleanup(thread_count(settings.threads))
+        self._cleanup: memory.Cleanup = CpuCleanup()  # until the device is checked
+        self._device = ""
         self._model: Organism | None = None
         self._jobs = self._queries = 0
         self._cleaner = Dialer(self.node, settings.trainer, "cleaner", self._clean)
@@ -42,6 +48,10 @@ class Decoder(Service[DecoderSettings]):
     def ready(self) -> bool:
         return self._model is not None
 
+    @property
+    def _on_gpu(self) -> bool:
+        return not isinstance(self._cleanup, CpuCleanup)
+
     async def work(self) -> None:
         await self.unless_stopped(asyncio.to_thread(self._warm_up))
         self.spawn(self._cleaner.run())
@@ -49,15 +59,21 @@ class Decoder(Service[DecoderSettings]):
         await self.node.until(lambda: self.node.stopping)
 
     def _warm_up(self) -> None:
+        settings, budget = self.settings, parse_size(self.settings.gpu_memory, 1 << 20, 1 << 40)
+        self._cleanup, self._device = open_cleanup(settings.device, thread_count(settings.threads), budget)
+        log.info("cleanup runs on %s", self._device)
         warm_up(learning=False)
         self._cleanup(np.zeros((2, jobs.PACKED), np.uint8))
 
     async def _clean(self, link: Link) -> None:
-        link.send(CleanerOffer(self.name, _CREDIT))
+        link.send(CleanerOffer(self.name, _GPU_CREDIT if self._on_gpu else _CREDIT))
         while True:
-            job = await link.receive(Job)
-            link.send(await asyncio.to_thread(jobs.answer, job, self._cleanup))
-            self._jobs, self._queries = self._jobs + 1, self._queries + jobs.count_queries(job)
+            batch = [await link.receive(Job)]
+            while link.waiting and self._on_gpu:  # a GPU does many about as fast as one
+                batch.append(await link.receive(Job))
+            for result in await asyncio.to_thread(jobs.answer, batch, self._cleanup):
+                link.send(result)
+            self._jobs, self._queries = self._jobs + len(batch), self._queries + sum(map(jobs.count_queries, batch))
 
     async def _read(self, link: Link) -> None:
         link.send(ReaderOffer(self.name))
@@ -74,7 +90,7 @@ class Decoder(Service[DecoderSettings]):
             connected=self._reader.connected and self._cleaner.connected,
             ready=self.ready,
             tokens_seen=self._model.tokens_seen if self._model else 0,
-            device="cpu",
+            device=self._device,
             jobs=self._jobs,
             queries=self._queries,
         )

@@ -40,6 +40,11 @@ class Decoders:
     def lagging(self) -> bool:
         return bool(self._links) and all(jobs for _, jobs in self._links.values())
 
+    @property
+    def metric_room(self) -> int:
+        """How many metric jobs the decoders take at once."""
+        return sum(max(credit - 1, 1) for credit, _ in self._links.values())
+
     async def converse(self, link: Link, offer: CleanerOffer) -> None:
         jobs: deque[_Sent] = deque()
         self._links[link] = offer.credit, jobs

@@ -15,7 +15,6 @@ from zoey_trainer.decoders import Decoders, NoDecoder
 from zoey_trainer.learning import Learning
 
 _RATE_SECONDS = 2.0
-_JOBS_A_DECODER = 2  # one in hand, and one on its way
 
 
 class Sampler:
@@ -39,17 +38,17 @@ class Sampler:
             await self._node.until(lambda: self._sample)
             try:
                 if self._decoders:
-                    await asyncio.to_thread(self._measure, *self._sample[0], len(self._decoders))
+                    await asyncio.to_thread(self._measure, *self._sample[0], self._decoders.metric_room)
             except NoDecoder:
                 pass
             self._sample.clear()
             self._due = time.monotonic() + self._every
 
-    def _measure(self, memory: DenseMap, window: Window, decoders: int) -> None:
+    def _measure(self, memory: DenseMap, window: Window, jobs: int) -> None:
         started = time.monotonic()
         softmax = ResidualSoftmax(memory, self._decoders.metric_cleanup)
         starts = range(window.start, len(window.tokens), BATCH)
-        with ThreadPoolExecutor(_JOBS_A_DECODER * decoders) as pool:
+        with ThreadPoolExecutor(jobs) as pool:
             parts = list(pool.map(lambda start: softmax.probabilities(window.tokens[: start + BATCH], start), starts))
         self.tokens_per_second = window.length / (time.monotonic() - started)
         self.vsa_ppl, self.tokens = float(np.exp(-np.log(np.concatenate(parts)).mean())), self.tokens + window.length

@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zoey.arrays import F64, I32, U8
+from zoey.errors import InputError, OptionError
+from zoey.memory.items import ROWS
 from zoey.vsa import DIMENSIONS
+from zoey.vsa.packing import check_packed
 
 TEMPERATURE = 20  # the scale of random dots
 BINS = 2 * DIMENSIONS + 1
@@ -28,6 +31,17 @@ class Cleanup(Protocol):
     def __call__(self, queries: U8, top: int = 8, tokens: ArrayLike = (), histogram: bool = False) -> Recall:
         """`queries` is `(n, 200)`, from `vsa.pack`. `tokens` is `(m,)`, or `(n, m)` for other ones a query."""
         ...
+
+
+def checked(queries: U8, top: int, tokens: ArrayLike) -> I32:
+    """Refuse what a kernel would trust. Returns the tokens, with a row for each query."""
+    if queries.ndim != 2:
+        raise InputError(f"queries must be packed vectors in rows, not an array of shape {queries.shape}")
+    check_packed(queries)
+    wanted = np.asarray(tokens, np.int64)
+    if not 0 <= top <= ROWS or wanted.min(initial=0) < 0 or wanted.max(initial=0) >= ROWS:
+        raise OptionError(f"the item memory has {ROWS:,} rows; ask for no others")
+    return np.broadcast_to(wanted, (len(queries), wanted.shape[-1])).astype(np.int32, order="C")
 
 
 def partition(histogram: I32) -> F64:

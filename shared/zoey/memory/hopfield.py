@@ -12,8 +12,7 @@ from numba import prange
 from numpy.typing import ArrayLike
 
 from zoey.arrays import I16, I32, U8, U16, Trits, aligned_zeros
-from zoey.errors import InputError, OptionError
-from zoey.memory.cleanup import BINS, Recall, partition
+from zoey.memory.cleanup import BINS, Recall, checked, partition
 from zoey.memory.items import ROWS, item_vectors
 from zoey.native.jit import i64, inline, kernel, parallel_kernel, u64
 from zoey.native.lanes import LANES, Lanes, bits, load, lowest_bit, prefetch, splat, store, view
@@ -39,11 +38,7 @@ class CpuCleanup:
         self.threads = threads
 
     def __call__(self, queries: U8, top: int = 8, tokens: ArrayLike = (), histogram: bool = False) -> Recall:
-        wanted = np.asarray(tokens, np.int64)
-        if not 0 <= top <= ROWS or wanted.min(initial=0) < 0 or wanted.max(initial=0) >= ROWS:
-            raise OptionError(f"the item memory has {ROWS:,} rows; ask for no others")
-        count = len(queries)
-        wanted = np.broadcast_to(wanted, (count, wanted.shape[-1]))
+        count, wanted = len(queries), checked(queries, top, tokens)
         ids, best, given = (np.empty((count, width), np.int32) for width in (top, top, wanted.shape[1]))
         counts = np.zeros((count, BINS), np.int32)
         for start in range(0, count, _BATCH):
@@ -57,11 +52,10 @@ class CpuCleanup:
 
     def dots(self, queries: U8) -> I16:
         """`(n, ROWS)`: every dot of each packed query."""
+        checked(queries, 0, ())
         return self._padded_dots(queries)[:, :ROWS]
 
     def _padded_dots(self, queries: U8) -> I16:
-        if queries.ndim != 2:
-            raise InputError(f"queries must be packed vectors in rows, not an array of shape {queries.shape}")
         places = np.empty((len(queries), DIMENSIONS + 2 * _GROUP), np.uint16)
         lists = np.empty((len(queries), 3), np.int32)
         _list_dimensions(unpack(queries), places, lists)

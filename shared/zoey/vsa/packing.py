@@ -21,12 +21,16 @@ def pack(trits: Trits) -> U8:
     return _in_rows_of(5, trits, fill=0) @ _PLACES
 
 
-def unpack(packed: U8, dimensions: int = DIMENSIONS) -> Trits:
-    """The inverse of `pack`."""
+def check_packed(packed: U8, dimensions: int = DIMENSIONS) -> None:
     if packed.shape[-1] != -(-dimensions // 5):
         raise InputError(f"{packed.shape[-1]} bytes are not a packed vector of {dimensions} trits")
     if packed.max(initial=0) >= len(_DIGITS):
         raise InputError(f"byte {packed.max()} is not five packed trits, which end at 242")
+
+
+def unpack(packed: U8, dimensions: int = DIMENSIONS) -> Trits:
+    """The inverse of `pack`."""
+    check_packed(packed, dimensions)
     digits = _DIGITS.take(packed, axis=0).reshape(*packed.shape[:-1], packed.shape[-1] * 5)
     return np.ascontiguousarray(digits[..., :dimensions])
 

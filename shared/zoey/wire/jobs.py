@@ -1,5 +1,7 @@
 """Cleanup calls into messages, and back again."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,19 +24,27 @@ def count_queries(job: Job) -> int:
     return len(job.queries) // PACKED
 
 
-def answer(job: Job, cleanup: Cleanup) -> Result:
-    count = count_queries(job)
-    if len(job.queries) % PACKED or len(job.tokens) % (4 * count):
+def answer(jobs: list[Job], cleanup: Cleanup) -> list[Result]:
+    """Jobs in a row that ask alike go to the back end as one."""
+    if any(len(job.queries) % PACKED or len(job.tokens) % (4 * count_queries(job)) for job in jobs):
         raise Refused("garbage", "a job's arrays do not have whole rows")
-    queries, tokens = np.frombuffer(job.queries, np.uint8), np.frombuffer(job.tokens, "<i4")
-    try:
-        recall = cleanup(
-            queries.reshape(count, -1), job.top, tokens.reshape(count, len(tokens) // count), job.histogram
-        )
-    except ZoeyError as error:
-        raise Refused("garbage", str(error)) from None
-    summary = recall.histogram if job.histogram else recall.log_sum_exp
-    return Result(recall.ids.tobytes(), recall.dots.tobytes(), recall.given.tobytes(), np.asarray(summary).tobytes())
+    results = []
+    for (top, wanted, histogram), group in itertools.groupby(jobs, _form):
+        alike = list(group)
+        queries = np.frombuffer(b"".join(job.queries for job in alike), np.uint8).reshape(-1, PACKED)
+        tokens = np.frombuffer(b"".join(job.tokens for job in alike), "<i4").reshape(len(queries), wanted)
+        try:
+            recall = cleanup(queries, top, tokens, histogram)
+        except ZoeyError as error:
+            raise Refused("garbage", str(error)) from None
+        ends = np.cumsum([count_queries(job) for job in alike])[:-1]
+        columns = [np.split(array, ends) for array in recall if array is not None]
+        results += [Result(*(part.tobytes() for part in parts)) for parts in zip(*columns, strict=True)]
+    return results
+
+
+def _form(job: Job) -> tuple[int, int, bool]:
+    return job.top, len(job.tokens) // 4 // count_queries(job), job.histogram
 
 
 def read_result(job: Job, result: Result) -> Recall:

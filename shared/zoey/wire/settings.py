@@ -88,6 +88,8 @@ class CheckpointSettings(Dialling, kw_only=True):
 class DecoderSettings(Dialling, kw_only=True):
     port: Port = defaults.PORT + 3
     threads: Annotated[int | None, Meta(description="Threads for cleanup on the CPU.")] = None
+    device: Annotated[str, Meta(description="For cleanup: auto, cpu, cuda or cuda:N. ROCm counts as cuda.")] = "auto"
+    gpu_memory: Annotated[str, Meta(description="The most that cleanup holds on a GPU.")] = "512MiB"
 
 
 Settings = TypeVar("Settings", bound=Common)
