@@ -14,6 +14,7 @@ from zoey.errors import ModelError, OptionError, UnsoundModel, ZoeyError
 from zoey.store import runs
 from zoey.store.atomic import sync_file
 from zoey.v1 import control_pb2 as pb
+from zoey.wire import demo
 from zoey.wire.control import CallError
 from zoey.wire.dial import Dialer
 from zoey.wire.link import Link, as_text
@@ -40,7 +41,7 @@ class Checkpoints(Service[CheckpointSettings]):
             History.at(settings.history, settings.history_keep, settings.public) if settings.history else None
         )
         self._dialer = Dialer(self.node, settings.trainer, "store", self._converse)
-        self._open, self._talking = False, False
+        self._open = self._talking = self._demo = False
         self._uploaded = self._history_problem = ""
 
     @property
@@ -48,6 +49,9 @@ class Checkpoints(Service[CheckpointSettings]):
         return self._open
 
     async def work(self) -> None:
+        await self._follow_the_teacher()
+        if self.node.stopping:
+            return
         with self._store:
             try:
                 await asyncio.to_thread(self._store.inspect)
@@ -66,9 +70,18 @@ class Checkpoints(Service[CheckpointSettings]):
             if uploading:
                 await self.node.until(uploading.done, deadline - time.monotonic())
 
+    async def _follow_the_teacher(self) -> None:
+        """Into the demo, if it chose that. A history means a real run: it may hold the model."""
+        folder = Path(self.settings.dir)
+        if self.settings.demo and not self._history:
+            await self.node.until(lambda: demo.is_real(folder) or (folder / demo.FOLDER).exists() or self.node.stopping)
+            if not demo.is_real(folder):
+                self._demo, self._store = True, Store(folder / demo.FOLDER / runs.CHECKPOINTS)
+                self.spawn(demo.leave_when_real(self.node, folder))
+
     async def _converse(self, link: Link) -> None:
         await self.node.until(lambda: not self.node.stopping)
-        link.send(StoreOffer(self.name))
+        link.send(StoreOffer(self.name, self._demo))
         claim, store = await link.receive(Claim), self._store
         self._talking = True
         try:

@@ -1,1 +1,1 @@
-"""The teacher service: it turns files and fed text into windows."""
+"""The teacher service: it turns files, fed text and a live model's replies into windows."""

@@ -1,11 +1,12 @@
-"""The teacher: one link for its files, and one for its warehouse."""
+"""The teacher: one link for its files, and one for its warehouse, which Feed and the hose fill."""
 
 import asyncio
+import logging
 from pathlib import Path
 
 import grpc
 
-from zoey.errors import OptionError
+from zoey.errors import OptionError, ZoeyError
 from zoey.parallel import thread_count
 from zoey.sizes import parse_size
 from zoey.store import runs
@@ -14,15 +15,23 @@ from zoey.text.files import Files
 from zoey.text.listing import Listing
 from zoey.text.warehouse import Record
 from zoey.v1 import control_pb2 as pb
+from zoey.wire import demo
 from zoey.wire.control import CallError, bounded, checked_text
 from zoey.wire.service import Service
 from zoey.wire.settings import TeacherSettings
-from zoey_teacher.streams import FileStream, Stream, WarehouseStream
+from zoey_teacher.hose import Hose
+from zoey_teacher.streams import Context, FileStream, Stream, WarehouseStream
 from zoey_teacher.warehouse import SMALLEST_CAP, Full, Warehouse
+
+log = logging.getLogger("zoey")
 
 MOST_REPEATS = 10_000
 MOST_REPEATED = 1 << 28  # characters in all of a text's repeats
 LONGEST_ID = 200
+
+
+class Unlearnable(ZoeyError):
+    """The warehouse is damaged or does not match the model, so it takes no text."""
 
 
 class Teacher(Service[TeacherSettings]):
@@ -31,48 +40,65 @@ class Teacher(Service[TeacherSettings]):
     def __init__(self, settings: TeacherSettings) -> None:
         super().__init__(settings)
         self._paused = self._open = False
-        cap = parse_size(settings.warehouse_cap, SMALLEST_CAP, 1 << 50)
-        self._warehouse = Warehouse(Path(settings.dir) / runs.WAREHOUSE, cap)
-        self._fed = WarehouseStream(self.node, settings.trainer, self.name, lambda: self._paused, self._warehouse)
         self._streams: list[Stream] = []
+        self._hose: Hose | None = None
 
     @property
     def ready(self) -> bool:
         return self._open
 
     async def work(self) -> None:
-        settings, streams = self.settings, list[Stream]([self._fed])
-        if settings.inputs:
-            files = Files(
-                *settings.inputs, lines=settings.lines, field=settings.field or None, encoding=settings.encoding
-            )
-            listing = await asyncio.to_thread(
-                Listing, files, [*runs.own_paths(Path(settings.dir)), *map(Path, settings.leave_out)]
-            )
-            threads = thread_count(settings.threads)
-            streams.insert(
-                0, FileStream(self.node, settings.trainer, self.name, lambda: self._paused, listing, threads)
-            )
+        settings, folder = self.settings, Path(self.settings.dir)
+        cap, listing = parse_size(settings.warehouse_cap, SMALLEST_CAP, 1 << 50), await asyncio.to_thread(self._look)
+        if is_demo := settings.demo and not (listing or settings.teacher_url or demo.is_real(folder)):
+            log.warning("there is nothing to learn, so this is a demo model; what you feed it will not carry over")
+            self.spawn(demo.leave_when_real(self.node, folder))
+            listing, folder = Listing(Files(demo.write_text(folder))), folder / demo.FOLDER
+        context = Context(self.node, settings.trainer, self.name, is_demo, lambda: self._paused)
+        streams = list[Stream]([FileStream(context, listing, thread_count(settings.threads))] if listing else [])
+
         await asyncio.to_thread(tokenizer.encode, "")
-        await asyncio.to_thread(self._warehouse.__enter__)
-        self._streams, self._open = streams, True
-        for stream in streams:
+        self._warehouse = await asyncio.to_thread(Warehouse(folder / runs.WAREHOUSE, cap).__enter__)
+        self._fed = WarehouseStream(context, self._warehouse)
+        if settings.teacher_url:
+            self._hose = await asyncio.to_thread(Hose, settings, self._warehouse.id, self._warehouse.end, self._keep)
+        self._streams, self._open = [*streams, self._fed], True
+        for stream in self._streams:
             self.spawn(stream.dialer.run())
+        if self._hose:
+            self._hose.pause(self._paused)
+            self._hose.start()
         await self.node.until(lambda: self.node.stopping)
 
+    def _look(self) -> Listing | None:
+        settings = self.settings
+        own = [
+            *runs.own_paths(Path(settings.dir)),
+            *map(Path, [*settings.leave_out, *filter(None, [settings.prompts])]),
+        ]
+        files = Files(*settings.inputs, lines=settings.lines, field=settings.field or None, encoding=settings.encoding)
+        listing = Listing(files, own, settings.allow_empty)
+        return listing if listing.paths else None
+
     def status(self) -> pb.TeacherStatusResponse:
-        status = pb.TeacherStatusResponse(paused=self._paused, sources=[stream.status() for stream in self._streams])
+        sources, hose = [stream.status() for stream in self._streams], self._hose.status() if self._hose else None
+        status = pb.TeacherStatusResponse(paused=self._paused, sources=sources, hose=hose)
         if self._open:
             status.warehouse_records, status.warehouse_bytes = self._warehouse.end, self._warehouse.size
         return status
 
     def Pause(self, *_: object) -> pb.TeacherPauseResponse:
-        self.on_loop(lambda: setattr(self, "_paused", True))
+        self.on_loop(lambda: self._pause(True))
         return pb.TeacherPauseResponse()
 
     def Resume(self, *_: object) -> pb.TeacherResumeResponse:
-        self.on_loop(lambda: setattr(self, "_paused", False))
+        self.on_loop(lambda: self._pause(False))
         return pb.TeacherResumeResponse()
+
+    def _pause(self, paused: bool) -> None:
+        self._paused = paused
+        if self._hose:
+            self._hose.pause(paused)
 
     def Feed(self, request: pb.FeedRequest, context: grpc.ServicerContext) -> pb.FeedResponse:
         record = Record(checked_text(request.text), request.id, bounded(request, "repeat", 1, 1, MOST_REPEATS))
@@ -83,18 +109,29 @@ class Teacher(Service[TeacherSettings]):
         if len(record.text) * record.repeat > MOST_REPEATED:
             raise OptionError(f"text times repeat may come to {MOST_REPEATED:,} characters")
         try:
-            number, known = self._warehouse.append(record, *self.on_loop(self._room))
-        except Full as error:
-            self.on_loop(self._fed.hurry)
-            raise CallError(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error)) from None
-        self.loop.call_soon_threadsafe(self.node.notify)
+            number, known = self._keep(record)
+        except (Full, Unlearnable) as error:
+            full = isinstance(error, Full)
+            code = grpc.StatusCode.RESOURCE_EXHAUSTED if full else grpc.StatusCode.FAILED_PRECONDITION
+            raise CallError(code, str(error)) from None
         tokens_seen = self.wait_for(self._fed.served(number), context) if request.wait else 0
         return pb.FeedResponse(record=number, duplicate=known, tokens_seen=tokens_seen)
 
-    def _room(self) -> tuple[int, bool]:
-        """What the warehouse may drop, and whether all of it is saved. Text that could not be learnt is not taken."""
-        if not self._open:
-            raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
-        if problem := self._fed.failure or self._fed.dialer.problem:
-            raise CallError(grpc.StatusCode.FAILED_PRECONDITION, problem)
-        return self._fed.kept.covered, self._fed.saved
+    def _keep(self, record: Record) -> tuple[int, bool]:
+        """Store a record, from any thread but the loop's."""
+
+        def room() -> tuple[int, bool]:
+            if not self._open:
+                raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
+            if problem := self._fed.failure or self._fed.dialer.problem:
+                raise Unlearnable(problem)
+            return self._fed.kept.covered, self._fed.saved
+
+        covered, all_saved = self.on_loop(room)
+        try:
+            return self._warehouse.append(record, covered, all_saved)
+        except Full:
+            self.on_loop(self._fed.hurry)
+            raise
+        finally:
+            self.loop.call_soon_threadsafe(self.node.notify)

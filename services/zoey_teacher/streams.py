@@ -5,6 +5,7 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from zoey.errors import InputError, OptionError
 from zoey.text import warehouse
@@ -31,12 +32,22 @@ from zoey_teacher.warehouse import Warehouse
 log = logging.getLogger("zoey")
 
 
+class Context(NamedTuple):
+    """What a teacher's streams share."""
+
+    node: Node
+    trainer: str
+    name: str
+    demo: bool
+    paused: Callable[[], bool]
+
+
 class Stream(abc.ABC):
     """What the trainer has said is true only of the link on which it said it: a restarted trainer may know less."""
 
-    def __init__(self, kind: str, node: Node, trainer: str, name: str, paused: Callable[[], bool]) -> None:
-        self._kind, self._node, self._name, self._paused = kind, node, name, paused
-        self.dialer = Dialer(node, trainer, kind, self._converse)
+    def __init__(self, kind: str, context: Context) -> None:
+        self._kind, self._context, self._node = kind, context, context.node
+        self.dialer = Dialer(context.node, context.trainer, kind, self._converse)
         self._link: Link | None = None  # once the trainer has said where to start
         self._learnt = Learnt(None, 0)
         self.kept = Kept(0, 0, 0)
@@ -115,7 +126,7 @@ class Stream(abc.ABC):
                     break
 
         while not self.failure:
-            await link.until(lambda: self._credit and self._exists(cursor) and not self._paused())  # noqa: B023
+            await link.until(lambda: self._credit and self._exists(cursor) and not self._context.paused())  # noqa: B023
             batch: list[Window] = []
             try:
                 await asyncio.to_thread(gather, batch)
@@ -131,10 +142,8 @@ class Stream(abc.ABC):
 
 
 class FileStream(Stream):
-    def __init__(
-        self, node: Node, trainer: str, name: str, paused: Callable[[], bool], listing: Listing, threads: int
-    ) -> None:
-        super().__init__("files", node, trainer, name, paused)
+    def __init__(self, context: Context, listing: Listing, threads: int) -> None:
+        super().__init__("files", context)
         self._listing, self._threads, self._announced = listing, threads, False
         if None in listing.marks:
             raise OptionError("a teacher cannot replay a pipe; save it to a file, or send its text with Feed")
@@ -142,7 +151,8 @@ class FileStream(Stream):
             raise OptionError(f"a teacher takes {MOST_FILES:,} files; share them among teachers, or join them")
 
     def _offer(self) -> Offer:
-        return FilesOffer(self._name, [mark or 0 for mark in self._listing.marks], self._listing.by_age)
+        marks = [mark or 0 for mark in self._listing.marks]
+        return FilesOffer(self._context.name, marks, self._listing.by_age, self._context.demo)
 
     def _windows(self, start: Start) -> Iterator[Window]:
         if not self._announced:
@@ -158,8 +168,8 @@ class FileStream(Stream):
 
 
 class WarehouseStream(Stream):
-    def __init__(self, node: Node, trainer: str, name: str, paused: Callable[[], bool], store: Warehouse) -> None:
-        super().__init__("warehouse", node, trainer, name, paused)
+    def __init__(self, context: Context, store: Warehouse) -> None:
+        super().__init__("warehouse", context)
         self._store = store
 
     async def served(self, record: int) -> int:
@@ -175,7 +185,9 @@ class WarehouseStream(Stream):
                 return tokens_seen
 
     def _offer(self) -> Offer:
-        return WarehouseOffer(self._name, self._store.id, self._store.first, self._store.end)
+        return WarehouseOffer(
+            self._context.name, self._store.id, self._store.first, self._store.end, self._context.demo
+        )
 
     def _windows(self, start: Start) -> Iterator[Window]:
         for window in warehouse.replay(self._store.folder, Cursor(*start.cursor or ())):

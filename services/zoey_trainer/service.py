@@ -10,7 +10,6 @@ from typing import Any
 
 import grpc
 
-from zoey import defaults
 from zoey.config import parse_settings
 from zoey.errors import ZoeyError
 from zoey.organism import warm_up
@@ -66,7 +65,7 @@ class Trainer(Service[TrainerSettings]):
         self._id, self._warm, self._paused = secrets.token_hex(8), False, False
         self._run: _Run | None = None
         self._store: Link | None = None
-        self._store_fault = ""
+        self._store_fault, self._demo = "", False
         self._fatal: Exception | None = None
 
     @property
@@ -90,16 +89,20 @@ class Trainer(Service[TrainerSettings]):
 
     async def _converse(self, link: Link, offer: Offer) -> None:
         if isinstance(offer, messages.StoreOffer):
-            return await self._converse_with_store(link)
+            return await self._converse_with_store(link, offer.demo)
         if isinstance(offer, messages.CleanerOffer):
             return await self._decoders.converse(link, offer)
         await link.until(lambda: self._run)
         assert self._run
         if isinstance(offer, messages.FilesOffer | messages.WarehouseOffer):
+            await link.until(lambda: offer.demo == self._demo)
             return await self._run.teachers.converse(link, offer)
         await self._run.snapshots.keep_publishing(link)
 
-    async def _converse_with_store(self, link: Link) -> None:
+    async def _converse_with_store(self, link: Link, demo: bool) -> None:
+        if self._run and demo != self._demo:
+            self._fatal = Restart("the checkpoint service has changed between the demo and a real run")
+            return
         await link.until(lambda: self._store is None)
         self._store = link
         try:
@@ -110,6 +113,7 @@ class Trainer(Service[TrainerSettings]):
                 return
             assert isinstance(holdings, Holdings)
             if self._run is None:
+                self._demo = demo
                 await self._begin(link, holdings)
             if self._run:
                 self._run.snapshots.holdings = holdings
@@ -148,7 +152,7 @@ class Trainer(Service[TrainerSettings]):
         self.node.notify()
 
     def _new_state(self) -> State:
-        state = State.new(self._size or parse_size(defaults.SIZE), self.settings.seed or 0, self._config)
+        state = State.new(self._size or parse_size(self.settings.default_size), self.settings.seed or 0, self._config)
         state.set_swarm_every(self.settings.swarm_every)
         return state
 
@@ -195,6 +199,7 @@ class Trainer(Service[TrainerSettings]):
                 seconds_since_window=learning.window_time and now - learning.window_time,
                 seconds_since_checkpoint=run.snapshots.saved_time and now - run.snapshots.saved_time,
                 trainer_number=holdings.number,
+                demo=self._demo,
                 fault=bool(run.snapshots.fault),
             )
         )

@@ -1,6 +1,7 @@
 """Defaults that the library and the command line share. This imports nothing, so that `zoey --help` is quick."""
 
 SIZE = "4MiB"
+TAUGHT_SIZE = "64MiB"  # with a live teacher, whose text never ends
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 SAVE_EVERY = 30.0  # seconds
 SWARM_EVERY = 64  # windows

@@ -4,6 +4,7 @@ Kernels run without numba's allocator: the caller passes every array, so no inne
 """
 
 import contextlib
+import copy
 import functools
 import hashlib
 import logging
@@ -87,10 +88,17 @@ class _Cache(FunctionCache):
         super().__init__(function)
         stamp = (_stamp(function.__module__), numba.config.BOUNDSCHECK)
         self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+        # numba passes over a folder that it cannot write to, though an image may have its kernels there.
+        installed = Path(function.__code__.co_filename).with_name("__pycache__")
+        self._installed = copy.copy(self)
+        self._installed._cache_file = IndexDataCacheFile(str(installed), self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base class first imports numba's whole compiler, which a finished kernel does not need.
         compiled = self._load_overload(signature, context)
+        if compiled is None:
+            with contextlib.suppress(OSError):
+                compiled = self._installed._load_overload(signature, context)
         if compiled is None:
             _say_once("compiling kernels for this CPU; this takes some seconds, and later runs reuse them")
         return compiled

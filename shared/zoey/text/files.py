@@ -68,7 +68,7 @@ class Files:
         self.leave_out = [Path(path) for path in leave_out]
         self.lines, self.field, self.encoding, self.shard = lines, field, encoding, shard
 
-    def listing(self, leave_out: Collection[Path] = ()) -> list[Path]:
+    def listing(self, leave_out: Collection[Path] = (), allow_empty: bool = False) -> list[Path]:
         """Every file once, sorted. A folder gives all below it but hidden names and what is to be left out."""
         unwanted = {path.resolve() for path in (*self.leave_out, *leave_out)}
         found = {}
@@ -76,7 +76,7 @@ class Files:
             if path != STDIN and not path.exists():
                 raise InputError(f"{path} does not exist; check the path")
             inside = list(_walk(path, unwanted)) if path.is_dir() else [path]
-            if not inside:
+            if not inside and not allow_empty:
                 raise InputError(f"{path} holds no files to read; put text in it, or name another input")
             found.update({os.path.abspath(file): file for file in inside})  # noqa: PTH100 (links keep their names)
         return [found[name] for name in sorted(found)]

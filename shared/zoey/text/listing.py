@@ -14,9 +14,9 @@ _NAMES_SHOWN = 3
 
 
 class Listing:
-    def __init__(self, files: Files, leave_out: Collection[Path] = ()) -> None:
+    def __init__(self, files: Files, leave_out: Collection[Path] = (), allow_empty: bool = False) -> None:
         self._files = files
-        self.paths = files.listing(leave_out)
+        self.paths = files.listing(leave_out, allow_empty)
         self.marks = _distinct([files.mark(path) for path in self.paths])
         self._stats = {n: path.stat() for n, path in enumerate(self.paths) if self.marks[n] is not None}
         self.by_age = sorted(self._stats, key=lambda number: self._stats[number].st_mtime_ns)

@@ -13,18 +13,26 @@ from typing import Annotated
 import msgspec
 
 from zoey.errors import InputError
-from zoey.text.windows import Cursor, Window, batches, chunks, windows
+from zoey.text.tokenizer import VOCABULARY, encode
+from zoey.text.windows import Alternative, Cursor, Window, batches, chunks, windows
 
 ID_FILE = ".warehouse"
 SUFFIX = ".jsonl.gz"
 GZIP = 31  # zlib's name for the format
+MOST_ALTERNATIVES = 32
 _BLOCK = 1 << 12
+_Token = Annotated[int, msgspec.Meta(ge=0, lt=VOCABULARY)]
+_Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Record(msgspec.Struct, omit_defaults=True):
     text: str
     id: str = ""
     repeat: Annotated[int, msgspec.Meta(ge=1)] = 1
+    # By the number of a token of the text: the ids that the teacher thought possible there, with their probabilities.
+    alternatives: dict[
+        int, Annotated[list[tuple[_Token, _Probability]], msgspec.Meta(max_length=MOST_ALTERNATIVES)]
+    ] = {}
 
 
 def is_warehouse(folder: Path) -> bool:
@@ -97,8 +105,12 @@ class Reader:
 
 def record_windows(record: Record, origin: Cursor) -> Iterator[Window]:
     """A record's own windows, from a place in it. Its last one is short, and leads to the next record."""
+    done = len(encode(record.text[: origin.character])) + origin.tokens if record.alternatives else 0
     for window in windows(chunks(batches(itertools.repeat([record.text], record.repeat), origin), threads=1)):
-        yield window if window.following else window._replace(following=Cursor(origin.file + 1))
+        burst_at, done = done + window.edge - window.start, done + window.length
+        choices = ((place, record.alternatives.get(burst_at + place, ())) for place in range(len(window.burst)))
+        alternatives = tuple(Alternative(place, *choice) for place, each in choices for choice in each)
+        yield window._replace(following=window.following or Cursor(origin.file + 1), alternatives=alternatives)
 
 
 def replay(folder: Path, cursor: Cursor) -> Iterator[Window | None]:

@@ -11,7 +11,7 @@ class TrainerStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class TrainerStatusResponse(_message.Message):
-    __slots__ = ("state", "reason", "step", "tokens_seen", "tokens_saved", "tokens_per_second", "perplexity", "classic", "peers", "bottleneck", "cleanup", "seconds_since_window", "seconds_since_checkpoint", "trainer_number", "refused", "fault")
+    __slots__ = ("state", "reason", "step", "tokens_seen", "tokens_saved", "tokens_per_second", "perplexity", "classic", "peers", "bottleneck", "cleanup", "seconds_since_window", "seconds_since_checkpoint", "trainer_number", "refused", "fault", "demo")
     class RefusedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -35,6 +35,7 @@ class TrainerStatusResponse(_message.Message):
     TRAINER_NUMBER_FIELD_NUMBER: _ClassVar[int]
     REFUSED_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
+    DEMO_FIELD_NUMBER: _ClassVar[int]
     state: str
     reason: str
     step: int
@@ -51,7 +52,8 @@ class TrainerStatusResponse(_message.Message):
     trainer_number: int
     refused: _containers.ScalarMap[str, int]
     fault: bool
-    def __init__(self, state: _Optional[str] = ..., reason: _Optional[str] = ..., step: _Optional[int] = ..., tokens_seen: _Optional[int] = ..., tokens_saved: _Optional[int] = ..., tokens_per_second: _Optional[float] = ..., perplexity: _Optional[float] = ..., classic: _Optional[_Union[ClassicFigures, _Mapping]] = ..., peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., bottleneck: _Optional[str] = ..., cleanup: _Optional[str] = ..., seconds_since_window: _Optional[float] = ..., seconds_since_checkpoint: _Optional[float] = ..., trainer_number: _Optional[int] = ..., refused: _Optional[_Mapping[str, int]] = ..., fault: _Optional[bool] = ...) -> None: ...
+    demo: bool
+    def __init__(self, state: _Optional[str] = ..., reason: _Optional[str] = ..., step: _Optional[int] = ..., tokens_seen: _Optional[int] = ..., tokens_saved: _Optional[int] = ..., tokens_per_second: _Optional[float] = ..., perplexity: _Optional[float] = ..., classic: _Optional[_Union[ClassicFigures, _Mapping]] = ..., peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., bottleneck: _Optional[str] = ..., cleanup: _Optional[str] = ..., seconds_since_window: _Optional[float] = ..., seconds_since_checkpoint: _Optional[float] = ..., trainer_number: _Optional[int] = ..., refused: _Optional[_Mapping[str, int]] = ..., fault: _Optional[bool] = ..., demo: _Optional[bool] = ...) -> None: ...
 
 class ClassicFigures(_message.Message):
     __slots__ = ("map_percent", "map_dot", "map_sharp", "ppl", "mem", "best", "ever", "blind", "vsa_ppl", "vsa_ppl_tokens", "vsa_ppl_tokens_per_second")
@@ -126,7 +128,7 @@ class TeacherStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class TeacherStatusResponse(_message.Message):
-    __slots__ = ("paused", "sources", "warehouse_records", "warehouse_bytes", "refused")
+    __slots__ = ("paused", "sources", "warehouse_records", "warehouse_bytes", "refused", "hose")
     class RefusedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -139,12 +141,28 @@ class TeacherStatusResponse(_message.Message):
     WAREHOUSE_RECORDS_FIELD_NUMBER: _ClassVar[int]
     WAREHOUSE_BYTES_FIELD_NUMBER: _ClassVar[int]
     REFUSED_FIELD_NUMBER: _ClassVar[int]
+    HOSE_FIELD_NUMBER: _ClassVar[int]
     paused: bool
     sources: _containers.RepeatedCompositeFieldContainer[Source]
     warehouse_records: int
     warehouse_bytes: int
     refused: _containers.ScalarMap[str, int]
-    def __init__(self, paused: _Optional[bool] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., warehouse_records: _Optional[int] = ..., warehouse_bytes: _Optional[int] = ..., refused: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    hose: Hose
+    def __init__(self, paused: _Optional[bool] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., warehouse_records: _Optional[int] = ..., warehouse_bytes: _Optional[int] = ..., refused: _Optional[_Mapping[str, int]] = ..., hose: _Optional[_Union[Hose, _Mapping]] = ...) -> None: ...
+
+class Hose(_message.Message):
+    __slots__ = ("state", "problem", "replies", "retries", "skipped_prompts")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    state: str
+    problem: str
+    replies: int
+    retries: int
+    skipped_prompts: int
+    def __init__(self, state: _Optional[str] = ..., problem: _Optional[str] = ..., replies: _Optional[int] = ..., retries: _Optional[int] = ..., skipped_prompts: _Optional[int] = ...) -> None: ...
 
 class Source(_message.Message):
     __slots__ = ("kind", "connected", "learnt", "saved", "fraction", "problem", "failed")

@@ -279,7 +279,7 @@ class Trainer:
 
 
 class TeacherStub:
-    """Turns files and fed text into windows.
+    """Turns files, fed text and a live model's replies into windows.
     """
 
     def __init__(self, channel):
@@ -311,7 +311,7 @@ class TeacherStub:
 
 
 class TeacherServicer:
-    """Turns files and fed text into windows.
+    """Turns files, fed text and a live model's replies into windows.
     """
 
     def Status(self, request, context):
@@ -321,7 +321,7 @@ class TeacherServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Pause(self, request, context):
-        """Stops sending windows. Feed still stores text.
+        """Stops sending windows and asking the live model. Feed still stores text.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -372,7 +372,7 @@ def add_TeacherServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Teacher:
-    """Turns files and fed text into windows.
+    """Turns files, fed text and a live model's replies into windows.
     """
 
     @staticmethod

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from zoey.sizes import LARGEST
 from zoey.text.ledger import Count
+from zoey.text.warehouse import MOST_ALTERNATIVES
 from zoey.text.windows import BURST, HISTORY, WINDOW
 
 VERSION = 1
@@ -55,16 +56,18 @@ class Offer(Message, frozen=True):
 class FilesOffer(Offer, frozen=True):
     marks: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FILES)]
     by_age: Annotated[list[Count], Meta(max_length=MOST_FILES)]
+    demo: bool = False
 
 
 class WarehouseOffer(Offer, frozen=True):
     id: Count
     first: Count
     end: Count
+    demo: bool = False
 
 
 class StoreOffer(Offer, frozen=True):
-    pass
+    demo: bool = False
 
 
 class CleanerOffer(Offer, frozen=True):
@@ -89,7 +92,9 @@ class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
     burst: Annotated[bytes, Meta(min_length=2, max_length=2 * BURST)]
     edge: Count
     following: Place | None
-    alternatives: Annotated[list[tuple[Count, Count, Annotated[float, Meta(ge=0, le=1)]]], Meta(max_length=32 * BURST)]
+    alternatives: Annotated[
+        list[tuple[Count, Count, Annotated[float, Meta(ge=0, le=1)]]], Meta(max_length=MOST_ALTERNATIVES * BURST)
+    ]
 
 
 class Batch(Message, frozen=True):

@@ -22,6 +22,9 @@ _SECONDS = Meta(gt=0, le=1e9)
 
 Port = Annotated[int, _PORT, Meta(description="The gRPC port.")]
 Folder = Annotated[str, Meta(min_length=1, description="The run's folder.")]
+Demo = Annotated[
+    bool, Meta(description="With nothing to learn, run a demo in DIR/demo. Teacher and checkpoint need it.")
+]
 
 
 class Common(msgspec.Struct, kw_only=True):
@@ -52,7 +55,8 @@ class Dialling(Common, kw_only=True):
 class TrainerSettings(Common, kw_only=True):
     link_port: Annotated[int, _PORT, Meta(description="The ZeroMQ port, for the other services.")] = defaults.PORT - 1
     link_socket: Annotated[str, Meta(description="A Unix socket's path, in place of that port.")] = ""
-    size: Annotated[str, Meta(description=f"A new model's size; {defaults.SIZE} if not given.")] = ""
+    size: Annotated[str, Meta(description="The model's size. Another than its own is refused.")] = ""
+    default_size: Annotated[str, Meta(description="A new model's size, if --size is not given.")] = defaults.SIZE
     seed: Annotated[int | None, Meta(description="A new model's seed.")] = None
     set: Annotated[list[str], Meta(description="KEY=VALUE, a setting of a new classic organism.")] = []
     swarm_every: Annotated[int | None, Meta(description="Windows between classic steps.")] = None
@@ -74,6 +78,15 @@ class TeacherSettings(Dialling, kw_only=True):
     encoding: Annotated[str, Meta(description="The inputs' encoding.")] = defaults.ENCODING
     threads: Annotated[int | None, Meta(description="Threads that tokenize.")] = None
     warehouse_cap: Annotated[str, Meta(description="The most that the warehouse takes on disk.")] = "1GiB"
+    allow_empty: Annotated[bool, Meta(description="An input folder may be empty.")] = False
+    demo: Demo = False
+    teacher_url: Annotated[str, Meta(description="A chat-completions server. Its key is ZOEY_TEACHER_KEY.")] = ""
+    teacher_model: Annotated[str, Meta(description="The model to ask it for.")] = "Qwen/Qwen2.5-7B-Instruct"
+    teacher_requests: Annotated[int, Meta(ge=1, le=64, description="Requests at a time.")] = 4
+    teacher_max_tokens: Annotated[int, Meta(ge=1, le=32768, description="New tokens in a reply, at most.")] = 4096
+    teacher_alternatives: Annotated[int, Meta(ge=0, le=20, description="Alternatives for each token.")] = 5
+    teacher_timeout: Annotated[float, _SECONDS, Meta(description="Seconds of silence that end a request.")] = 300.0
+    prompts: Annotated[str, Meta(description="A file with a prompt a line, in place of the built-in ones.")] = ""
 
 
 class CheckpointSettings(Dialling, kw_only=True):
@@ -83,6 +96,7 @@ class CheckpointSettings(Dialling, kw_only=True):
     history_every: Annotated[float, _SECONDS, Meta(description="Seconds between uploads.")] = 3600.0
     history_keep: Annotated[int, Meta(ge=2, le=5000, description="The most checkpoints that history keeps.")] = 48
     public: Annotated[bool, Meta(description="Allow history in a public Hub repository.")] = False
+    demo: Demo = False
 
 
 class DecoderSettings(Dialling, kw_only=True):
