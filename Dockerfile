@@ -1,0 +1,34 @@
+# One image runs any service: docker run IMAGE zoey_trainer --help
+#   docker build --target cpu -t zoey .
+#   docker build --target gpu -t zoey-gpu .    and for ROCm, --build-arg TORCH_INDEX=<PyTorch's index for it>
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS build
+RUN python3 -m venv /opt/zoey
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY shared shared
+COPY services services
+RUN /opt/zoey/bin/pip install --no-cache-dir ".[s3]" && /opt/zoey/bin/python -m zoey.precompile
+
+FROM ${BASE} AS runtime
+RUN install -d -o 10001 -g 10001 /state
+# Only /tmp and /state need to be writable. Kernels are compiled there if this CPU is not the builder's kind.
+ENV PATH=/opt/zoey/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/kernels
+WORKDIR /state
+ENTRYPOINT ["python", "-P", "-m"]
+CMD ["zoey", "--help"]
+
+FROM build AS build-gpu
+ARG TORCH_INDEX=
+RUN /opt/zoey/bin/pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "torch>=2.11"
+
+FROM runtime AS gpu
+# Triton compiles its launcher in C.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -r /var/lib/apt/lists
+COPY --from=build-gpu /opt/zoey /opt/zoey
+USER 10001:10001
+
+FROM runtime AS cpu
+COPY --from=build /opt/zoey /opt/zoey
+USER 10001:10001
