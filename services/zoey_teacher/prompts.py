@@ -1,5 +1,6 @@
 """What the hose asks: the user's prompts, or built-in ones that do not repeat."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,12 +61,9 @@ class BuiltIn:
 
 def read_prompts(path: Path) -> Sequence[str]:
     """A prompt a line, or a record of JSON Lines with its text in `text`."""
-    files, prompts = Files(path, lines=True), list[str]()
-    for number, file in enumerate(files.listing()):
-        for document in files.documents(file, number, lambda _: None):
-            prompts.append("".join(document))
-            if len(prompts) > MOST_PROMPTS:
-                raise InputError(f"{path} has over {MOST_PROMPTS:,} prompts; share them among teachers")
+    documents = itertools.islice(Files(path, lines=True).all_documents(), MOST_PROMPTS + 1)
+    if len(prompts := ["".join(document) for document in documents]) > MOST_PROMPTS:
+        raise InputError(f"{path} has over {MOST_PROMPTS:,} prompts; share them among teachers")
     if not any(prompt.strip() for prompt in prompts):
         raise InputError(f"{path} holds no prompts; write one a line")
     return [prompt for prompt in prompts if prompt.strip()]

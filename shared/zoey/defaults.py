@@ -9,3 +9,8 @@ PORT = 50051  # the trainer's; the other services count up from it
 RUN = "zoey-run"
 TOP = 5
 MAX_TOKENS = 64
+
+TRINITY_DIMENSIONS = 256
+TRINITY_EPOCHS = 15
+TRINITY_SAMPLES = 50_000
+TRINITY_PATIENCE = 5

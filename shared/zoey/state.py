@@ -17,6 +17,7 @@ from zoey.errors import ModelError, OptionError, UnsoundModel
 from zoey.memory.dense import SCHEMA
 from zoey.memory.sparse import Layout, SparseMap
 from zoey.store import archive
+from zoey.store.atomic import reading
 from zoey.swarm import ProgramError, Swarm
 from zoey.text import tokenizer
 from zoey.text.ledger import Count, Ledger, SavedLedger
@@ -71,13 +72,8 @@ class State:
 
     @classmethod
     def read(cls, path: Path, to_train: bool = False) -> "State":
-        try:
-            with path.open("rb") as file:
-                return cls.from_file(file, path, to_train)
-        except FileNotFoundError:
-            raise ModelError(f"{path} does not exist; check the path, or make it with zoey train") from None
-        except OSError as error:
-            raise ModelError(f"cannot read {path}: {error.strerror}; name a model file") from None
+        with reading(path, "zoey train") as file:
+            return cls.from_file(file, path, to_train)
 
     @classmethod
     def from_file(cls, file: BinaryIO, name: object, to_train: bool = False) -> "State":
@@ -164,6 +160,8 @@ def _unpack(file: BinaryIO) -> tuple[Arrays | None, bytes | str]:
     start = file.read(len(archive.MAGIC))
     if start == archive.MAGIC:
         return archive.read(file)
+    if start == b"TRN\x01":
+        raise ValueError("it is Trinity's, for the commands under zoey trinity")
     text = (start + file.read(_LARGEST_JSON)).decode(defaults.ENCODING, "replace")
     if not text.lstrip().startswith("{") or file.read(1):
         raise ValueError("it is another kind of file" if start else "it is empty")

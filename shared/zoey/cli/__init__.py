@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from zoey.cli import chat, read, services, train
+from zoey.cli import chat, read, services, train, trinity
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.startup import tune_process
@@ -26,6 +26,7 @@ app.command()(chat.chat)
 app.command()(read.info)
 app.command()(services.up)
 app.command()(services.pull)
+app.add_typer(trinity.app, name="trinity")
 
 
 def main() -> None:

@@ -249,3 +249,9 @@ greatest = _reduction(_choice(">"))
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest set bit of an integer that is not zero."""
     return word(word), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of set bits of a 64-bit word."""
+    return types.int64(word), lambda _, builder, __, values: builder.ctpop(values[0])

@@ -78,6 +78,18 @@ class Writer:
             raise ModelError(f"cannot write {self.path}: {error.strerror}{kept}; fix that and run again") from None
 
 
+@contextlib.contextmanager
+def reading(path: Path, maker: str) -> Iterator[BinaryIO]:
+    """Open a model file. `maker` is the command that makes one."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise ModelError(f"{path} does not exist; check the path, or make it with {maker}") from None
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror or error}; name a model file") from None
+
+
 def sync_file(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())

@@ -111,6 +111,10 @@ class Files:
                 documents = _lines(read(text.readline, PIECE)) if self.lines else [read(text.read, PIECE)]
             yield from itertools.islice(documents, (self.shard[0] - number) % self.shard[1], None, self.shard[1])
 
+    def all_documents(self) -> Iterator[Document]:
+        for number, path in enumerate(self.listing()):
+            yield from self.documents(path, number, lambda _: None)
+
     def _field_of(self, path: Path) -> str | None:
         plain = path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
         return self.field or ("text" if plain.suffix.lower() in _JSON_LINES else None)

@@ -72,5 +72,6 @@ def rotate_word(a: Word, places: int) -> Word:
 
 
 def _in_rows_of(width: int, trits: Trits, fill: int) -> Trits:
-    padded = np.pad(trits, [(0, 0)] * (trits.ndim - 1) + [(0, -trits.shape[-1] % width)], constant_values=fill)
+    padding = np.full((*trits.shape[:-1], -trits.shape[-1] % width), fill, np.uint8)
+    padded = np.concatenate([trits, padding], axis=-1)
     return padded.reshape(*trits.shape[:-1], padded.shape[-1] // width, width)

@@ -1,0 +1,85 @@
+"""The `.trinity` file: header, codebook, roles, metadata and a CRC, little-endian."""
+
+import os
+import struct
+import zlib
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from zoey.errors import InputError
+from zoey.trinity.forward import CONTEXT, HEADS, ROLES
+from zoey.trinity.weights import DIMENSION_RANGE, Weights
+from zoey.vsa import pack, unpack
+
+MAGIC = b"TRN\x01"
+VERSION = (1, 0)
+
+_HEADER, _METADATA, _CRC = struct.Struct("<4sBBHHHIIIII"), struct.Struct("<IfffIQ"), struct.Struct("<I")
+_MOST_COUNT = 0xFFFFFFFF
+
+
+class Metadata(NamedTuple):
+    epochs: int = 0
+    train_loss: float = 0.0
+    eval_loss: float = 0.0
+    perplexity: float = 0.0
+    samples: int = 0
+    timestamp: int = 0  # Unix time
+
+
+def to_bytes(weights: Weights, metadata: Metadata) -> bytes:
+    names = (symbol.encode() for symbol in weights.symbols)
+    codebook = b"".join(
+        bytes([len(name), *name, *row]) for name, row in zip(names, pack(weights.codebook), strict=True)
+    )
+    roles = b"".join(bytes([number, *row]) for number, row in enumerate(pack(weights.roles)))
+    offsets = np.cumsum([_HEADER.size, len(codebook), len(roles)]).tolist()
+    header = _HEADER.pack(
+        MAGIC, *VERSION, weights.dimensions, len(weights.symbols), len(ROLES), HEADS, CONTEXT, *offsets
+    )
+    counts = metadata._replace(epochs=min(metadata.epochs, _MOST_COUNT), samples=min(metadata.samples, _MOST_COUNT))
+    body = header + codebook + roles + _METADATA.pack(*counts)
+    return body + _CRC.pack(zlib.crc32(body))
+
+
+def read(file: BinaryIO) -> tuple[Weights, Metadata]:
+    """Raises ValueError with what is wrong. Nothing is allocated until the header agrees with the file's length."""
+    header, length = file.read(_HEADER.size), file.seek(0, os.SEEK_END)
+    if len(header) < _HEADER.size or not header.startswith(MAGIC):
+        raise ValueError(
+            "it is cut short" if header[:4] == MAGIC else "it is another kind of file" if header else "it is empty"
+        )
+    _, major, minor, dimensions, symbols, *shape, codebook_at, roles_at, metadata_at = _HEADER.unpack(header)
+    if (major, minor) != VERSION:
+        raise ValueError(f"its version is {major}.{minor}, so it is damaged or from a newer Zoey")
+    packed = -(-dimensions // 5)
+    possible = dimensions in DIMENSION_RANGE and symbols and shape == [len(ROLES), HEADS, CONTEXT]
+    if not (possible and codebook_at == _HEADER.size and metadata_at == roles_at + len(ROLES) * (1 + packed)):
+        raise ValueError("its header is impossible")
+    if not symbols * (packed + 2) <= roles_at - codebook_at <= symbols * (packed + 256):
+        raise ValueError(f"its codebook cannot hold {symbols} symbols")
+    if length != metadata_at + _METADATA.size + _CRC.size:
+        raise ValueError("it is cut short, or has bytes after its end")
+    file.seek(0)
+    data = file.read(length)
+    if _CRC.pack(zlib.crc32(data[: -_CRC.size])) != data[-_CRC.size :]:
+        raise ValueError("its checksum does not match, so it is damaged")
+
+    names, rows, at = list[str](), list[bytes](), codebook_at
+    while len(names) < symbols and at < roles_at:
+        names.append(data[at + 1 : (at := at + 1 + data[at])].decode())
+        rows.append(data[at : (at := at + packed)])
+    if at != roles_at or len(set(names) - {""}) != symbols:
+        raise ValueError("its symbols are empty, repeated, or do not fill the codebook")
+    roles = np.frombuffer(data[roles_at:metadata_at], np.uint8).reshape(len(ROLES), -1)
+    if roles[:, 0].tolist() != list(range(len(ROLES))):
+        raise ValueError("its roles are not numbered 0 to 10")
+    metadata = Metadata(*_METADATA.unpack_from(data, metadata_at))
+    if not np.isfinite(metadata[1:4]).all():
+        raise ValueError("its losses are not numbers")
+    try:
+        codebook = unpack(np.frombuffer(b"".join(rows), np.uint8).reshape(symbols, packed), dimensions)
+        return Weights(tuple(names), codebook, unpack(roles[:, 1:], dimensions)), metadata
+    except InputError as error:
+        raise ValueError(str(error)) from None
