@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import tarfile
 
 import numpy as np
 import pytest
@@ -61,6 +62,8 @@ def test_text_files_and_their_lines(tmp_path):
         ("a.jsonl", b'{"text": null}', "a.jsonl:1: .*no text"),
         ("a.jsonl", b'{"a":' * 100_000, "a.jsonl:1: not JSON"),
         ("a.json", b'[\n{"text": "a"}]', "JSON array"),
+        ("a.txt", "no byte-order mark".encode("utf-16-le"), "NULs.*--encoding"),
+        ("a.tar.gz", gzip.compress(tarfile.TarInfo("a.txt").tobuf() + b"text" * 9999), "tar archive"),
         ("a.gz", b"plain", "not .gz"),
         *((f"a.txt.{suffix}", compress(RECORDS.encode())[:-9], "cut off") for suffix, compress in COMPRESS.items()),
     ],

@@ -13,8 +13,8 @@ import zoey
 from zoey_checkpoint.history import History, HubShelf, surplus
 
 
-def name_of(age):
-    return f"zoey-{age:015}.zoey"
+def name_of(age, lineage="-0123abcd"):
+    return f"zoey-{age:015}{lineage}.zoey"
 
 
 @contextlib.contextmanager
@@ -55,14 +55,14 @@ def test_history_on_s3_outlasts_an_outage_and_a_lost_disk(tmp_path, monkeypatch)
             cluster.start("checkpoint", **history)
             for number in range(5):
                 age = cluster.feed(f"text {number}", wait=True).tokens_seen
-                eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age))  # noqa: B023
+                eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age, ""))  # noqa: B023
         assert len(list(shelf.glob("zoey/*"))) == 3
 
         for number in range(5, 8):  # training goes on through the outage
             age = cluster.feed(f"text {number}", wait=True).tokens_seen
         eventually(lambda: cluster.status("checkpoint").history_problem)
         with s3_server(shelf.parent, cluster.address("spare")):
-            eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age))
+            eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age, ""))
         cluster.stop("trainer", "checkpoint")
 
         cluster.start("trainer")
@@ -82,14 +82,15 @@ def test_a_folder_gets_the_last_checkpoint_and_restores_the_newest_good_one(clus
     cluster.feed("second", wait=True)
     last = cluster.feed("third", wait=True).tokens_seen
     cluster.stop("trainer", "checkpoint")
-    assert sorted(path.name for path in (tmp_path / "history").iterdir()) == [name_of(first), name_of(last)]
+    kept = sorted((tmp_path / "history").iterdir())
+    assert [zoey.Organism.load(path).tokens_seen for path in kept] == [first, last]
 
-    (tmp_path / "history" / name_of(last)).write_bytes(b"")
+    kept[-1].write_bytes(b"")
     cluster.start("trainer")
     cluster.start("checkpoint", dir=tmp_path / "new disk", history=tmp_path / "history")
     cluster.finish()
     assert digest(tmp_path / "new disk") == digest(cluster.folder)
-    assert f"restored {name_of(first)}" in cluster.log("checkpoint")
+    assert f"restored {name_of(first, '')}" in cluster.log("checkpoint")
 
 
 def test_thinning_keeps_the_ends_and_more_of_the_recent():
@@ -128,7 +129,10 @@ def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
     assert api.super_squash_history.called == squashed
 
 
-def test_a_history_that_is_further_on_is_left_alone(tmp_path):
+def test_a_history_that_is_further_on_or_another_models_is_left_alone(tmp_path):
     (tmp_path / name_of(9)).touch()
     with pytest.raises(zoey.ModelError, match="another model"):
         History.at(str(tmp_path), 2, False).add(name_of(3), io.BytesIO())
+    with pytest.raises(zoey.OptionError, match="another model"):
+        History.at(str(tmp_path), 2, False).add(name_of(30, "-ffffffff"), io.BytesIO())
+    assert [path.name for path in tmp_path.iterdir()] == [name_of(9)]

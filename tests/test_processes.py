@@ -1,5 +1,6 @@
 """Real processes that are killed, interrupted, short of disk, or started twice."""
 
+import fcntl
 import os
 import random
 import resource
@@ -7,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import termios
 import time
 from pathlib import Path
 
@@ -130,3 +132,19 @@ def test_compiling_says_so_and_needs_no_writable_folder(tmp_path):
     with (package / "vsa/algebra.py").open("a") as imported:
         imported.write("# changed\n")
     assert "compiling" in use(tmp_path / "home")
+
+
+@pytest.mark.parametrize("records", [False, True], ids=["text", "records"])
+def test_ctrl_c_learns_all_that_a_pipe_has_given(tmp_path, english, records):
+    """A pipe cannot be read again. The records end with half of one."""
+    path, documents = tmp_path / "model.zoey", english[:40] if records else ["".join(english[:40])]
+    given = write_records(tmp_path / "text", documents).read_text() + '{"te' if records else documents[0]
+    options = {"stdin": subprocess.PIPE, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with start("train", "-", "-o", path, *["--field=text"] * records, **options) as process:
+        process.stdin.write(given)
+        process.stdin.flush()
+        wait_until(lambda: fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4)) == bytes(4))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 130
+    (expected := zoey.Organism()).train(documents)
+    assert digest(path) == expected.info().digest

@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 import pytest
 from cluster import Cluster, eventually
-from conftest import digest, run, write_records
+from conftest import digest, error_of, run, write_records
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import zoey
@@ -253,3 +253,15 @@ def test_decoders_join_and_leave_under_load(tmp_path, english):
     for text in fed:
         expected.train([text], swarm_every=1)
     assert digest(cluster.folder) == expected.info().digest
+
+
+def test_pull_replaces_only_an_earlier_stage_of_the_same_model(running, model_file, tmp_path):
+    before, pull = model_file.read_bytes(), ["pull", running.address("checkpoint"), "-o"]
+    assert "another model" in error_of(*pull, model_file)
+    assert model_file.read_bytes() == before
+    run(*pull, model_file, "--force")
+    age = running.call("teacher", "Feed", text="Later.", wait=True).tokens_seen
+    run(*pull, model_file)
+    assert zoey.Organism.load(model_file).tokens_seen == age
+    newest = running.folder / "checkpoints" / running.status("checkpoint").latest
+    assert "only its services" in error_of("train", "-", "-o", newest, input="text")

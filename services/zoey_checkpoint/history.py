@@ -36,14 +36,25 @@ class History:
             return cls(S3Shelf(location), keep)
         if "://" in location:
             raise OptionError(f"history {location} is neither a folder, s3://BUCKET/PREFIX nor hf://USER/REPOSITORY")
+        if Path(location).is_file():
+            raise OptionError(f"history {location} is a file; name a folder")
         return cls(FolderShelf(Path(location)), keep)
 
     def names(self) -> list[str]:
         """Of checkpoints alone, oldest first."""
         return sorted((name for name in self._shelf.names() if age_of(name) is not None), key=lambda n: age_of(n) or 0)
 
-    def add(self, name: str, file: BinaryIO) -> None:
+    def names_beside(self, name: str) -> list[str]:
+        """`names`, if all are of this checkpoint's lineage, with which a name ends."""
         names = self.names()
+        if foreign := [each for each in names if each.rpartition("-")[2] != name.rpartition("-")[2]]:
+            raise OptionError(
+                f"history holds another model's checkpoints, such as {foreign[-1]}; give this one its own"
+            )
+        return names
+
+    def add(self, name: str, file: BinaryIO) -> None:
+        names = self.names_beside(name)
         if names and (age_of(names[-1]) or 0) > (age_of(name) or 0):
             raise ModelError(f"history already holds {names[-1]}, which is further on; is it another model's?")
         if name not in names:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import time
 from collections.abc import Iterator
@@ -133,7 +134,12 @@ class Checkpoints(Service[CheckpointSettings]):
     async def _check_history(self, history: History) -> None:
         """A history that is refused stops the service now, and one that is only down does not."""
         try:
-            await asyncio.wait_for(asyncio.to_thread(history.names), self.settings.peer_timeout)
+            look = (
+                functools.partial(history.names_beside, self._store.kept[0].history_name)
+                if self._store.kept
+                else history.names
+            )
+            await asyncio.wait_for(asyncio.to_thread(look), self.settings.peer_timeout)
         except OptionError:
             raise
         except Exception as error:
@@ -151,9 +157,9 @@ class Checkpoints(Service[CheckpointSettings]):
             last = not self._open
             try:
                 if unsent():
-                    name = self._store.kept[0].name
+                    name, there = self._store.kept[0].name, self._store.kept[0].history_name
                     with (self._store.folder / name).open("rb") as file:
-                        await asyncio.to_thread(history.add, name, file)
+                        await asyncio.to_thread(history.add, there, file)
                     log.info("uploaded %s to history", name)
                     self._uploaded, self._history_problem = name, ""
                 due, retry = time.monotonic() + self.settings.history_every, _FIRST_RETRY
@@ -199,4 +205,5 @@ class Checkpoints(Service[CheckpointSettings]):
 
 
 def _brief(error: Exception) -> str:
-    return as_text(f"{type(error).__name__}: {' '.join(str(error).split())}"[:500])
+    kind = "" if isinstance(error, ZoeyError) else f"{type(error).__name__}: "
+    return as_text(f"{kind}{' '.join(str(error).split())}"[:500])

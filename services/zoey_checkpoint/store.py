@@ -11,13 +11,12 @@ from typing import BinaryIO, NamedTuple, Self
 from zoey.errors import ModelError, UnsoundModel
 from zoey.state import State
 from zoey.store.atomic import Writer, sync_folder
-from zoey.store.runs import LATEST
+from zoey.store.runs import LATEST, TRAINER
 from zoey.wire.messages import Claim, Holdings
 
 log = logging.getLogger("zoey")
 
 KEPT = 2
-_TRAINER = "TRAINER.txt"
 _DAMAGED = "damaged"
 
 
@@ -27,15 +26,20 @@ class Stored(NamedTuple):
     best_score: float
     bytes: int
     warehouses: dict[int, int]  # -> the records that it has learnt
+    lineage: str
 
     @property
     def name(self) -> str:
         return f"zoey-{self.tokens_seen:015}.zoey"
 
+    @property
+    def history_name(self) -> str:
+        return self.name.replace(".zoey", f"-{self.lineage}.zoey")
+
 
 def age_of(name: str) -> int | None:
     """The tokens_seen in a checkpoint's name, or None for any other name."""
-    match = re.fullmatch(r"zoey-([0-9]{15,20})\.zoey", name)
+    match = re.fullmatch(r"zoey-([0-9]{15,20})(-[0-9a-f]{8})?\.zoey", name)
     return int(match[1]) if match else None
 
 
@@ -53,7 +57,7 @@ class Store(contextlib.ExitStack):
         self._latest = self.enter_context(Writer(self.folder / LATEST, holder="checkpoint service"))
         self._incoming = self.enter_context(Writer(self.folder / "incoming.zoey"))
         with contextlib.suppress(FileNotFoundError, ValueError):  # with no holder, every running trainer is refused
-            number, self._holder = (self.folder / _TRAINER).read_text().split()
+            number, self._holder = (self.folder / TRAINER).read_text().split()
             self.number = int(number)
         return self
 
@@ -73,9 +77,10 @@ class Store(contextlib.ExitStack):
             try:
                 with path.open("rb") as file:
                     good.append(_verified(file, path, age_of(path.name)))
+                path.rename(self.folder / good[-1].name)  # one that was copied from history has a longer name
             except UnsoundModel as error:
                 bad.append((path, error))
-        self.kept = good
+        self.kept = good = list({each.name: each for each in good}.values())
         for path, problem in bad if good else ():
             aside = path.rename(f"{path}.{_DAMAGED}-{time.time_ns()}")
             log.error("%s. It is set aside as %s, and %s is the newest good one", problem, aside.name, good[0].name)
@@ -94,7 +99,7 @@ class Store(contextlib.ExitStack):
             return True
         if claim.running and self.kept:
             return False
-        with Writer(self.folder / _TRAINER) as writer, writer.replacing() as file:
+        with Writer(self.folder / TRAINER) as writer, writer.replacing() as file:
             file.write(f"{self.number + 1} {claim.trainer}\n".encode())
         self.number, self._holder = self.number + 1, claim.trainer
         return True
@@ -136,4 +141,6 @@ def _verified(file: BinaryIO, path: Path, tokens_seen: int | None = None) -> Sto
     if not state.sparse or tokens_seen not in (None, state.tokens_seen):
         raise UnsoundModel(f"{path} is not a .zoey model of as many tokens as its name says")
     warehouses = {number: cursor[0] for number, cursor in state.ledger.warehouses.items()}
-    return Stored(state.tokens_seen, state.classic.step, state.classic.best_score, path.stat().st_size, warehouses)
+    return Stored(
+        state.tokens_seen, state.classic.step, state.classic.best_score, path.stat().st_size, warehouses, state.lineage
+    )

@@ -89,7 +89,7 @@ class Hose:
             except _Rejected as error:
                 with self._changed:
                     self._rejections += 1
-                    gave_up = f"gave up after {REJECTIONS} rejections; mend this, and call Resume: "
+                    gave_up = f"gave up after {REJECTIONS} rejections; mend this, and restart or call Teacher.Resume: "
                     self._report(f"{gave_up * (self._rejections >= REJECTIONS)}{error}")
                 time.sleep(_FIRST_DELAY)
                 break
@@ -125,7 +125,7 @@ class Hose:
         except Exception as error:  # the client passes on whatever the network or a stranger's JSON causes
             raise _classified(error) from None
         if not reply.finished:
-            raise _Failed("the reply broke off before its end")
+            raise _Failed("the reply broke off before its end, or was not a stream")
         if not record.text.strip():
             raise _Failed("the reply was empty")
         return record

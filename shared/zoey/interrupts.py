@@ -9,9 +9,14 @@ from typing import Any, Self
 
 
 class Interrupts:
-    """Inside `with`, Python's handlers of SIGINT and SIGTERM run as usual, except that `held` delays them."""
+    """Inside `with`, Python's handlers of SIGINT and SIGTERM run as usual, except that `held` delays them.
 
-    def __init__(self) -> None:
+    A signal that `wind_down` takes up, by returning True, is delayed until `with` ends.
+    """
+
+    def __init__(self, wind_down: Callable[[], bool]) -> None:
+        self._wind_down = wind_down
+        self._last: int | None = None
         self._handlers: dict[int, Callable[[int, FrameType | None], Any]] = {}
         self._holding = False
         self._waiting: int | None = None
@@ -24,9 +29,11 @@ class Interrupts:
                     signal.signal(number, self._arrive)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
+        if self._last is not None and error is None:
+            self._handlers[self._last](self._last, None)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -40,7 +47,9 @@ class Interrupts:
             self._arrive(number, None)
 
     def _arrive(self, number: int, frame: FrameType | None) -> None:
-        if self._holding:
+        if self._wind_down():
+            self._last = number
+        elif self._holding:
             self._waiting = number
         else:
             self._handlers[number](number, frame)

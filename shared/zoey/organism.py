@@ -91,7 +91,7 @@ class Organism:
         A new `.json` is the classic organism alone. Options that contradict an existing model are refused.
         """
         size = None if size is None else sizes.parse_size(size)
-        with Writer(path) as writer:
+        with Writer(runs.writable(path)) as writer:
             if writer.path.exists():
                 model = cls._of(State.read(Path(path), to_train=True))
             else:
@@ -107,6 +107,10 @@ class Organism:
     def tokens_seen(self) -> int:
         return self._state.tokens_seen
 
+    def continues(self, other: "Organism") -> bool:
+        """Whether this is `other`, or a later stage of it, as far as their settings and their first text show."""
+        return self._state.lineage == other._state.lineage and self.tokens_seen >= other.tokens_seen
+
     @property
     def classic(self) -> Classic:
         """The specification's organism: its `map`, `swarm`, `swarm_hv` and `config`."""
@@ -119,7 +123,7 @@ class Organism:
         if _names_json(path) == bool(self._state.sparse):
             suffix = ".zoey" if self._state.sparse else ".json"
             raise OptionError(f"{path} is the wrong kind of name for this model; end it with {suffix}")
-        with Writer(path) as writer:
+        with Writer(runs.writable(path)) as writer:
             self._write(writer, State.read(Path(path)).file_map_ver if writer.path.exists() else SCHEMA)
 
     def train(
@@ -142,9 +146,9 @@ class Organism:
         state = self._state
         if not 0 <= save_every <= math.inf:
             raise OptionError(f"the seconds between saves must be 0 or more, not {save_every}")
+        state.set_swarm_every(swarm_every)
         own = [self._writer.path, *self._writer.copies()] if self._writer else []
         source, threads = open_source(inputs, state.ledger, passes, own), thread_count(threads)
-        state.set_swarm_every(swarm_every)
         result = training.train(state, source, threads, self._save_in_place, save_every, on_progress, on_step, blind)
         if not result.tokens and not result.skipped_files:
             raise InputError("the input holds no documents; give some text to learn")
@@ -166,6 +170,8 @@ class Organism:
         state, prompt = self._state, tokenizer.encode(text)
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
+        if seed is not None and seed < 0:
+            raise OptionError(f"the seed must be 0 or more, not {seed}")
         if state.sparse:
             return readout.complete(state.sparse.distribution, prompt, max_tokens, temperature, seed)
         if temperature:
@@ -199,7 +205,8 @@ def warm_up(learning: bool) -> None:
     model = Organism(sizes.SMALLEST)
     if learning:
         model.train([[0]], threads=1)
-    else:
+    elif sparse := model._state.sparse:
+        sparse.learn(tokenizer.encode("a b"), 0, 0)  # or there would be no cells to read
         model.eval(["a b"], threads=1)
         model.generate("a", max_tokens=1)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -45,6 +46,7 @@ class _Record(checkpoint.Checkpoint, kw_only=True):
     layout: Layout | None = None
     swarm_every: Annotated[int, msgspec.Meta(ge=1)] = 1
     windows_seen: Count = 0
+    origin: Count = 0
     ledger: SavedLedger = msgspec.field(default_factory=SavedLedger)
 
 
@@ -57,6 +59,7 @@ class State:
     swarm_every: int = 1  # windows
     tokens_seen: int = 0
     windows_seen: int = 0
+    origin: int = 0  # a hash of the first window that was learnt
     file_map_ver: int = SCHEMA  # of the file that this was read from
 
     @classmethod
@@ -89,7 +92,8 @@ class State:
                 arrays = {key: aligned_copy(array) for key, array in arrays.items()}
             state = cls._restored(msgspec.json.decode(json, type=_Record), arrays)
         except (ValueError, RecursionError, msgspec.MsgspecError, ProgramError) as error:
-            raise UnsoundModel(f"{name} is not a sound Zoey model: {error}; restore it, or use another path") from None
+            advice = "restore it, or check which argument is the model"
+            raise UnsoundModel(f"{name} is not a sound Zoey model: {error}; {advice}") from None
         if state.file_map_ver != SCHEMA:
             log.warning("%s has map_ver %d, not %d, so its map starts clean", name, state.file_map_ver, SCHEMA)
         return state
@@ -102,7 +106,9 @@ class State:
                 raise ValueError("it names no size or layout")
             size, sparse, every = record.size, SparseMap(record.layout, arrays), record.swarm_every
         classic, ledger = checkpoint.restored(record), Ledger(_ledger_room(size), record.ledger)
-        return cls(size, sparse, classic, ledger, every, record.tokens_seen, record.windows_seen, record.map_ver)
+        return cls(
+            size, sparse, classic, ledger, every, record.tokens_seen, record.windows_seen, record.origin, record.map_ver
+        )
 
     def refuse_changes(self, name: object, size: int | None, seed: int | None, settings: Settings) -> None:
         """Options that are given must agree with what the model has for life."""
@@ -121,6 +127,13 @@ class State:
         if windows is not None and not 1 <= windows <= (1 << 32 if self.sparse else 1):
             raise OptionError(f"the swarm cannot step every {windows} windows; choose 1, or more for a .zoey model")
         self.swarm_every = windows or self.swarm_every
+
+    @property
+    def lineage(self) -> str:
+        """The same for every stage of one model, and different for models that were set up or began otherwise."""
+        return (
+            f"{zlib.crc32(msgspec.json.encode([self.size, self.classic.seed, self.classic.config, self.origin])):08x}"
+        )
 
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:
@@ -150,6 +163,7 @@ class State:
             layout=self.sparse.layout if self.sparse else None,
             swarm_every=self.swarm_every,
             windows_seen=self.windows_seen,
+            origin=self.origin,
             ledger=ledger,
         )
         return msgspec.json.encode(record)

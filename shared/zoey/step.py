@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
@@ -60,6 +61,8 @@ class Learner:
 
     def learn(self, window: Window) -> None:
         state, loss = self._state, None
+        if not state.windows_seen:
+            state.origin = zlib.crc32(window.tokens.tobytes())
         if window.alternatives or state.windows_seen % state.swarm_every == 0:
             blind, self.blind_once = self._blind or self.blind_once, False
             arguments = window, state.tokens_seen + window.length, self._cleanup, self._threads, blind

@@ -61,7 +61,7 @@ def train(
                 saved, save_at = state.tokens_seen, now + max(save_every, _WORK_PER_SAVE * (now - before))
             report_steps()
 
-    with Interrupts() as interrupts, Learner(state, threads, blind=blind) as learner:
+    with Interrupts(source.cut_short) as interrupts, Learner(state, threads, blind=blind) as learner:
         try:
             for window in source.windows(threads):
                 with interrupts.held():

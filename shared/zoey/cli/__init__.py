@@ -37,7 +37,8 @@ def main() -> None:
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="zoey", standalone_mode=False)
     except typer.TyperException as error:
-        say(f"error: {error.format_message().rstrip('.')}; see --help")
+        hint = "put -- before a text that starts with a dash, or " * error.format_message().startswith("No such option")
+        say(f"error: {error.format_message().rstrip('.')}; {hint}see --help")
         status = 2
     except ZoeyError as error:
         say(f"error: {error}")

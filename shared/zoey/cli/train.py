@@ -1,6 +1,7 @@
 """`zoey train`."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from zoey.cli.progress import Monitor
 def train(
     inputs: Inputs,
     output: Annotated[
-        Path, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
+        str, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
     ],
     size: Size = None,
     seed: Seed = None,
@@ -36,11 +37,13 @@ def train(
 
     if not (numbers := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)):
         raise zoey.OptionError(f"{shard!r} is not a shard; write one such as 0/4")
-    if log and log.resolve() in {path.resolve() for path in (output, *map(Path, inputs))}:
+    if log and log.resolve() in {path.resolve() for path in map(Path, [output, *inputs])}:
         raise zoey.OptionError(f"the log {log} is also the model or an input; choose another name")
     part, own = (int(numbers[1]), int(numbers[2])), [log] if log else []
     files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, shard=part, leave_out=own)
 
+    if "-" in inputs and sys.stdin.isatty():
+        say("reading what you type; Ctrl-D ends it")
     config = parse_settings(settings or [])
 
     with zoey.Organism.open(output, size, seed=seed, config=config) as model, Monitor(log) as monitor:
@@ -56,6 +59,7 @@ def train(
                 on_step=monitor.on_step,
                 blind=log is not None,
             )
+            monitor.on_end(done)
         except (KeyboardInterrupt, SystemExit):
             if model.tokens_seen > before:
                 say(f"stopped, and saved {output} at {model.tokens_seen:,} tokens")

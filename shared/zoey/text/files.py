@@ -1,6 +1,7 @@
 """Files of documents: which there are, how to recognise one again, and the text in each."""
 
 import bz2
+import codecs
 import contextlib
 import gzip
 import hashlib
@@ -13,7 +14,7 @@ import sys
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from zoey import defaults
 from zoey.errors import InputError, OptionError
@@ -66,6 +67,8 @@ class Files:
             raise InputError("an input's name is empty; name a file or a folder")
         self.paths = [Path(path) for path in paths]
         self.leave_out = [Path(path) for path in leave_out]
+        self._open: BinaryIO | None = None
+        self._cut = False
         self.lines, self.field, self.encoding, self.shard = lines, field, encoding, shard
 
     def listing(self, leave_out: Collection[Path] = (), allow_empty: bool = False) -> list[Path]:
@@ -88,18 +91,22 @@ class Files:
         with _explained(path), path.open("rb") as file:
             head, size = file.read(_END), file.seek(0, os.SEEK_END)
             file.seek(max(size - _END, 0))
-            return short_hash(path.name, size, self._field_of(path) or self.lines, self.shard, data=head + file.read())
+            how = self._field_of(path) or self.lines, self.shard, codecs.lookup(self.encoding).name.removesuffix("-sig")
+            return short_hash(path.name, size, *how, data=head + file.read())
 
     def documents(self, path: Path, number: int, on_position: Callable[[int], None]) -> Iterator[Document]:
         """The documents of the listing's file `number`. `on_position` hears how many of its bytes have been read."""
-        with _explained(path), contextlib.ExitStack() as stack:
-            raw = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
+        with self._reading(path), contextlib.ExitStack() as stack:
+            raw = stack.enter_context(os.fdopen(os.dup(0), "rb") if path == STDIN else path.open("rb"))
+            self._open, self._cut = raw, False
             decompress = _DECOMPRESSORS.get(path.suffix.lower(), contextlib.nullcontext)
             text = stack.enter_context(io.TextIOWrapper(stack.enter_context(decompress(raw)), self.encoding))
 
             def read(method: Callable[[int], str], limit: int) -> Iterator[str]:
-                with _explained(path):
-                    while part := method(limit):
+                with self._reading(path):
+                    for count, part in enumerate(iter(lambda: method(limit), "")):
+                        if count == 0:
+                            _refuse_binary(path, part)
                         if raw.seekable():
                             on_position(raw.tell())
                         yield part
@@ -110,6 +117,24 @@ class Files:
             else:
                 documents = _lines(read(text.readline, PIECE)) if self.lines else [read(text.read, PIECE)]
             yield from itertools.islice(documents, (self.shard[0] - number) % self.shard[1], None, self.shard[1])
+
+    def cut_short(self) -> bool:
+        """End the file in hand after what has been read of it, also under a read that waits. Says if there was one."""
+        if not self._open or self._open.closed or self._cut:
+            return False
+        self._cut = True
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), self._open.fileno())
+        return True
+
+    @contextlib.contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            with _explained(path):
+                yield
+        except InputError:
+            if not self._cut:  # a cut may leave half a record, or half a character
+                raise
 
     def all_documents(self) -> Iterator[Document]:
         for number, path in enumerate(self.listing()):
@@ -131,6 +156,14 @@ def _walk(folder: Path, unwanted: set[Path]) -> Iterator[Path]:
     for entry in entries:
         if entry.resolve() not in unwanted:
             yield from _walk(entry, unwanted) if entry.is_dir() else [entry]
+
+
+def _refuse_binary(path: Path, start: str) -> None:
+    """NULs are sound UTF-8, so these would be learnt as prose."""
+    if start[257:263] in ("ustar\0", "ustar "):
+        raise InputError(f"{path} is a tar archive; unpack it, and name the folder")
+    if start.count("\0") > max(len(start) // 4, 4):
+        raise InputError(f"{path} is full of NULs; if it is text in UTF-16, say so with --encoding utf-16-le")
 
 
 def _lines(parts: Iterator[str]) -> Iterator[Document]:

@@ -15,7 +15,7 @@ _NAMES_SHOWN = 3
 
 class Listing:
     def __init__(self, files: Files, leave_out: Collection[Path] = (), allow_empty: bool = False) -> None:
-        self._files = files
+        self.files = files
         self.paths = files.listing(leave_out, allow_empty)
         self.marks = _distinct([files.mark(path) for path in self.paths])
         self._stats = {n: path.stat() for n, path in enumerate(self.paths) if self.marks[n] is not None}
@@ -46,7 +46,7 @@ class Listing:
                     self.fraction = (passes + (before[file] + position) / before[-1]) * len(self.paths) / numbers.stop
 
             if number not in skipped:
-                documents = self._files.documents(self.paths[file], file, on_position)
+                documents = self.files.documents(self.paths[file], file, on_position)
                 yield from batches(documents, Cursor(number, *places.get(number, (0, 0))))
 
 

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -59,6 +59,10 @@ class Source:
         """How much has been read, if that is known."""
         return None
 
+    def cut_short(self) -> bool:
+        """If what has been read could not be read again, end after it, and say so."""
+        return False
+
 
 class MemorySource(Source):
     """Strings or sequences of ids. They leave no trace in the ledger."""
@@ -92,6 +96,9 @@ class FileSource(Source):
     def fraction(self) -> float | None:
         return self._listing.fraction
 
+    def cut_short(self) -> bool:
+        return self._listing.marks == [None] and self._listing.files.cut_short()
+
 
 class WarehouseSource(Source):
     """A warehouse in the very windows that its teacher sends."""
@@ -123,6 +130,8 @@ class WarehouseSource(Source):
 def _documents_or_files(inputs: Inputs) -> Files | Iterable[Any]:
     if isinstance(inputs, str | bytes):
         raise InputError("a lone string could be a path or a document; pass zoey.Files(path) or [text]")
+    if isinstance(inputs, Mapping):
+        raise InputError("a mapping is not a list of documents; pass its texts")
     return Files(inputs) if isinstance(inputs, os.PathLike) else inputs
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -63,4 +64,8 @@ class Client:
                 f"under zoey up, that listens on --port + {_PORTS[self._service]}",
                 grpc.StatusCode.UNAUTHENTICATED: "it needs the secret; set ZOEY_SECRET or --secret-file",
             }.get(error.code(), error.details())
+            if error.code() == grpc.StatusCode.UNAVAILABLE and re.search("connect to|resolving", problem):
+                problem = (
+                    f"no {self._service} service answers there; check that it is up, and that this is its HOST:PORT"
+                )
             raise ServiceError(f"{self._server}: {problem}", error.code().name) from None
