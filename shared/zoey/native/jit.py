@@ -86,7 +86,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = (_stamp(function.__module__), numba.config.BOUNDSCHECK)
+        stamp = (_stamp(Path(function.__code__.co_filename)), numba.config.BOUNDSCHECK)
         self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
         # numba passes over a folder that it cannot write to, though an image may have its kernels there.
         installed = Path(function.__code__.co_filename).with_name("__pycache__")
@@ -109,15 +109,14 @@ class _Cache(FunctionCache):
 
 
 @functools.cache
-def _stamp(module: str) -> bytes:
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+def _stamp(path: Path) -> bytes:
     if not path.is_file():
         return b""
     source = path.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
     for parent, names in re.findall(r"^from (zoey[\w.]*) import ([\w, ]*)", source, re.MULTILINE):
         for imported in (parent, *(f"{parent}.{name.strip()}" for name in names.split(",") if name)):
-            digest.update(_stamp(imported))
+            digest.update(_stamp(_ROOT.joinpath(*imported.split(".")).with_suffix(".py")))
     return digest.digest()
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from zoey.arrays import F64, I32, U64
-from zoey.native.jit import inline, kernel
-from zoey.trinity.planes import bind, bundle2, bundle3, cosine, dot, energy, get, permute, put
+from zoey.native.jit import inline, kernel, u64
+from zoey.trinity.planes import bind, bundle2, bundle3, dot, energy, get, permute, put
 
 CONTEXT = 8
 HEADS = 3
@@ -12,6 +12,8 @@ ROLES = ("Q0", "K0", "V0", "Q1", "K1", "V1", "Q2", "K2", "V2", "FF1", "FF2")
 Q, K, V = range(3)  # a head's roles start at 3 * head
 FF1, FF2 = 9, 10
 SHARPNESS = 15  # probabilities are softmax(15 * cosine)
+MOST_DIMENSIONS = 8192
+_INVERSE_ROOTS = np.maximum(np.arange(MOST_DIMENSIONS + 1), 1) ** -0.5  # of a vector's energy
 
 # The vectors of a pass's working memory: the context, each head's result, and the output.
 RESULTS, OUTPUT, VECTORS = CONTEXT, CONTEXT + HEADS, CONTEXT + HEADS + 1
@@ -42,24 +44,28 @@ def attend(roles: U64, work: U64, attended: I32) -> None:
     """Each head scores the last position's query against all keys, and bundles the two best values."""
     for head in range(HEADS):
         query, key, value = roles[3 * head + Q], roles[3 * head + K], roles[3 * head + V]
+        result = work[RESULTS + head]
+        for word in range(work.shape[2]):  # q . (x * K) is (q * K) . x, so K is bound once, and not eight times
+            put(result, word, bind(bind(get(work[CONTEXT - 1], word), get(query, word)), get(key, word)))
         first = second = 0
         best = next_best = -np.inf
         for position in range(CONTEXT):
             product = size = 0
             for word in range(work.shape[2]):
-                k = bind(get(work[position], word), get(key, word))
-                product += dot(bind(get(work[CONTEXT - 1], word), get(query, word)), k)
-                size += energy(k)
+                x = get(work[position], word)
+                product, size = product + dot(get(result, word), x), size + energy(bind(x, get(key, word)))
             # This orders keys as their cosines do, and equal cosines give equal scores. Ties go to the later position.
             score = product * abs(product) / max(size, 1)
-            if score >= best:
-                first, second, best, next_best = position, first, score, best
-            elif score >= next_best:
-                second, next_best = position, score
+            second = first if score >= best else position if score >= next_best else second
+            first, best, next_best = (
+                position if score >= best else first,
+                max(best, score),
+                max(next_best, min(best, score)),
+            )
         attended[head, 0], attended[head, 1] = first, second
         for word in range(work.shape[2]):
             v = get(value, word)
-            put(work[RESULTS + head], word, bundle2(bind(get(work[first], word), v), bind(get(work[second], word), v)))
+            put(result, word, bundle2(bind(get(work[first], word), v), bind(get(work[second], word), v)))
 
 
 @inline
@@ -72,11 +78,18 @@ def feed_forward(roles: U64, work: U64) -> None:
 @inline
 def decode(codebook: U64, output: U64, cosines: F64) -> int:
     """Fill in every symbol's cosine, and return the best symbol, the first on a tie."""
-    best = 0
+    size = 0
+    for word in range(output.shape[1]):
+        size += energy(get(output, word))
+    best, highest = 0, -np.inf
     for symbol in range(len(cosines)):
-        cosines[symbol] = cosine(output, codebook[symbol])
-        if cosines[symbol] > cosines[best]:
-            best = symbol
+        product = own = 0
+        for word in range(output.shape[1]):
+            vector = get(codebook[symbol], word)
+            product, own = product + dot(get(output, word), vector), own + energy(vector)
+        cosines[symbol] = value = product * _INVERSE_ROOTS[u64(own)] * _INVERSE_ROOTS[u64(size)]
+        if value > highest:
+            best, highest = symbol, value
     return best
 
 

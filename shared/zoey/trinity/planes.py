@@ -15,12 +15,12 @@ Word = tuple[int, int]  # 64 trits: where they are 0, and where they are +1
 
 @inline
 def get(vector: U64, word: int) -> Word:
-    return vector[0, word], vector[1, word]
+    return vector[0, u64(word)], vector[1, u64(word)]
 
 
 @inline
 def put(vector: U64, word: int, value: Word) -> None:
-    vector[0, word], vector[1, word] = value
+    vector[0, u64(word)], vector[1, u64(word)] = value
 
 
 @inline

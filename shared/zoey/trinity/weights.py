@@ -13,7 +13,7 @@ from zoey.trinity.forward import CONTEXT, ROLES
 from zoey.trinity.seeds import FIRST_ROLE_SEED, random_vectors, symbol_seed
 from zoey.vsa import to_planes
 
-DIMENSION_RANGE = range(32, 8193)
+DIMENSION_RANGE = range(32, forward.MOST_DIMENSIONS + 1)
 MOST_SYMBOLS = 0xFFFF
 
 
