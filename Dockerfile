@@ -9,7 +9,7 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY shared shared
 COPY services services
-RUN /opt/zoey/bin/pip install --no-cache-dir ".[s3]" && /opt/zoey/bin/python -m zoey.precompile
+RUN /opt/zoey/bin/pip install --no-cache-dir ".[http,parquet,s3]" && /opt/zoey/bin/python -m zoey.precompile
 
 FROM ${BASE} AS runtime
 RUN install -d -o 10001 -g 10001 /state

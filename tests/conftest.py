@@ -20,7 +20,7 @@ ZOEY = [str(Path(sys.executable).with_name("zoey"))]
 
 @pytest.fixture(scope="session")
 def english():
-    return [topics[name] for name in sorted(topics)]
+    return [topics[name].rstrip("\n") + "\n." for name in sorted(topics)]
 
 
 @pytest.fixture(scope="session")

@@ -1,31 +1,33 @@
 import bz2
+import functools
 import gzip
+import http.server
 import json
 import lzma
 import tarfile
+import threading
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 from conftest import write_records
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zoey import Files, InputError
-from zoey.text import files
+from zoey import Files, InputError, Organism
+from zoey.text import containers, documents
 from zoey.text.tokenizer import END_OF_TEXT
 from zoey.text.windows import Chunk, Cursor, windows
 
 TEXTS = ["First café.\nSecond line.", "", "Third 的"]
 RECORDS = "".join(json.dumps({"id": 1, "text": text}, ensure_ascii=False) + "\n" for text in TEXTS)
-COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": files.zstd.compress}
+COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": containers.zstd.compress}
 
 
 def read(path, data=None, **options):
     if data is not None:
         path.write_bytes(data)
-    source = Files(path, **options)
-    listing = enumerate(source.listing())
-    return ["".join(parts) for n, file in listing for parts in source.documents(file, n, lambda _: None)]
+    return ["".join(document.parts) for document in Files(path, **options).all_documents()]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,9 @@ def read(path, data=None, **options):
         ("A.JSONL", RECORDS.encode("utf-8-sig")),
         ("a.ndjson", RECORDS.replace("\n", "\r\n\r\n").encode()),
         ("a.json", RECORDS.rstrip().encode()),
+        ("a.jsonl", RECORDS.encode("utf-16")),
+        ("a.jsonl", b"\xfe\xff" + RECORDS.encode("utf-16-be")),
+        ("nameless", gzip.compress(RECORDS.encode())),
         *((f"a.jsonl.{suffix}", compress(RECORDS.encode())) for suffix, compress in COMPRESS.items()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -47,6 +52,8 @@ def test_text_files_and_their_lines(tmp_path):
     long = "x" * 200_000
     data = f"\ufeffone\r\n\r\n{long}\r\n \ntwo".encode()
     assert read(tmp_path / "a.txt", data) == [f"one\n\n{long}\n \ntwo"]
+    assert read(tmp_path / "b.txt", data + b"\r\n") == read(tmp_path / "a.txt")
+    assert read(tmp_path / "b.txt", b"a NUL\0 and\n\n") == ["a NUL\0 and\n"]
     assert read(tmp_path / "a.txt", lines=True) == ["one", long, "two"]
     assert read(tmp_path / "a.txt", lines=True, shard=(0, 2)) == ["one", "two"]
     assert read(tmp_path / "a.txt", "é".encode("utf-16"), encoding="utf-16") == ["é"]
@@ -56,14 +63,16 @@ def test_text_files_and_their_lines(tmp_path):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("a.txt", "café".encode("latin-1"), "a.txt .*--encoding"),
+        ("a.txt", "a\nb\ncafé".encode("latin-1"), "a.txt:3: .*--encoding"),
         ("a.jsonl", b'{"text": "a"}\n\n{"text": "b', "a.jsonl:3: not JSON"),
         ("a.jsonl", b'{"body": "a"}', r"a.jsonl:1: .*\['body'\] with --field"),
         ("a.jsonl", b'{"text": null}', "a.jsonl:1: .*no text"),
         ("a.jsonl", b'{"a":' * 100_000, "a.jsonl:1: not JSON"),
         ("a.json", b'[\n{"text": "a"}]', "JSON array"),
-        ("a.txt", "no byte-order mark".encode("utf-16-le"), "NULs.*--encoding"),
-        ("a.tar.gz", gzip.compress(tarfile.TarInfo("a.txt").tobuf() + b"text" * 9999), "tar archive"),
+        ("a.txt", "no byte-order mark".encode("utf-16-le"), "binary.*--encoding"),
+        ("a.tar.gz", gzip.compress(tarfile.TarInfo("a.txt").tobuf() + b"text" * 9999), "archive"),
+        ("a.zip", b"PK\x03\x04 and so on", "archive"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR and so on", "binary"),
         ("a.gz", b"plain", "not .gz"),
         *((f"a.txt.{suffix}", compress(RECORDS.encode())[:-9], "cut off") for suffix, compress in COMPRESS.items()),
     ],
@@ -75,7 +84,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path, name, data, message):
 
 
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "LONGEST_RECORD", 100)
+    monkeypatch.setattr(documents, "LONGEST_RECORD", 100)
     with pytest.raises(InputError, match="over 100 characters"):
         read(write_records(tmp_path / "a.jsonl", ["x" * 100]))
 
@@ -86,7 +95,7 @@ def test_a_folder_is_listed_in_order_once(tmp_path):
         (tmp_path / name).write_text(name)
     (tmp_path / "a/up").symlink_to(tmp_path)
     listing = Files(tmp_path / "b.txt", tmp_path, leave_out=[tmp_path / "log"]).listing()
-    assert listing == [tmp_path / "a/z.txt", tmp_path / "b.txt"]
+    assert [str(each.relative) for each in listing] == ["a/z.txt", "b.txt"]
 
 
 def test_shards_share_out_every_document(tmp_path):
@@ -112,3 +121,54 @@ def test_windows_tile_the_stream_and_carry_history_and_burst(lengths, chunk):
         else:
             assert window.following.character + window.following.tokens == start + 4096
             assert window.burst.tolist() == stream[start + 4096 : start + 4100].tolist()
+
+
+def test_nested_fields_and_chats(tmp_path):
+    chat = [
+        {"role": "user", "content": "Hi"},
+        {"role": "tool", "content": None},
+        {"role": "ai", "content": [{"text": "Yes"}]},
+    ]
+    path = tmp_path / "a.jsonl"
+    assert read(path, json.dumps({"messages": chat, "a": {"b": ["c"]}, "d.e": "f"}).encode()) == ["Hi\n\nYes"]
+    assert [read(path, field=field) for field in ("a.b.0", "d.e", "messages.0.content")] == [["c"], ["f"], ["Hi"]]
+
+
+def test_parquet(tmp_path):
+    pyarrow.parquet.write_table(
+        pyarrow.table({"text": TEXTS, "meta": [{"title": t} for t in "abc"]}), path := tmp_path / "A.PARQUET"
+    )
+    assert (read(path), read(path, field="meta.title"), read(path, shard=(1, 2))) == (TEXTS, [*"abc"], TEXTS[1:2])
+    with pytest.raises(InputError, match="cut off"):
+        read(path, path.read_bytes()[:-20])
+
+
+def test_globs(tmp_path):
+    for name in ("a.txt", "b.md", "x/c.txt", "x/.d.txt", "[1].txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert (read(tmp_path / "**/?.txt"), read(tmp_path / "[1].txt")) == (["a.txt", "x/c.txt"], ["[1].txt"])
+    with pytest.raises(InputError, match="matches no files"):
+        read(tmp_path / "*.pdf")
+
+
+def test_urls_are_read_and_recognised_and_their_secrets_never_shown(tmp_path):
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(RECORDS.encode()))
+    (tmp_path / "big.txt").write_text("word " * 50_000)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, model = f"http://127.0.0.1:{server.server_port}", Organism("256KiB")
+        assert read(f"{url}/a.jsonl.gz?sig=secret") == read(f"file://{tmp_path}/*.gz") == TEXTS
+        assert [model.train(Files(f"{url}/big.txt?sig={n}")).tokens for n in range(2)] == [50_002, 0]
+        with pytest.raises(InputError, match=r"missing\.txt") as caught:
+            read(f"{url}/missing.txt?sig=secret")
+        server.shutdown()
+    assert "secret" not in str(caught.value)
+    assert read(f"file://{tmp_path}") == read(tmp_path)
+
+
+def test_bad_records_can_be_counted_and_passed_over(tmp_path):
+    (path := tmp_path / "a.jsonl").write_bytes(b'{"text": "a"}\n{"text": "caf\xe9"}\n[1]\n{"text": "b"}\n{"te')
+    files = Files(path, skip_bad=True)
+    assert ([each.parts for each in files.all_documents()], files.skipped) == ([["a"], ["b"]], 3)

@@ -62,7 +62,7 @@ class BuiltIn:
 def read_prompts(path: Path) -> Sequence[str]:
     """A prompt a line, or a record of JSON Lines with its text in `text`."""
     documents = itertools.islice(Files(path, lines=True).all_documents(), MOST_PROMPTS + 1)
-    if len(prompts := ["".join(document) for document in documents]) > MOST_PROMPTS:
+    if len(prompts := ["".join(document.parts) for document in documents]) > MOST_PROMPTS:
         raise InputError(f"{path} has over {MOST_PROMPTS:,} prompts; share them among teachers")
     if not any(prompt.strip() for prompt in prompts):
         raise InputError(f"{path} holds no prompts; write one a line")

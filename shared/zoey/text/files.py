@@ -1,51 +1,36 @@
-"""Files of documents: which there are, how to recognise one again, and the text in each."""
+"""The one reader of users' files, for every command and service."""
 
-import bz2
 import codecs
 import contextlib
-import gzip
 import hashlib
 import io
 import itertools
 import json
-import lzma
+import logging
 import os
-import sys
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from zoey import defaults
 from zoey.errors import InputError, OptionError
+from zoey.text import containers, documents, inputs
+from zoey.text.documents import Document, Reader
+from zoey.text.inputs import Input
 from zoey.text.tokenizer import PIECE
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-STDIN = Path("-")
-LONGEST_RECORD = 1 << 28  # characters; a record is the only thing that is held in memory whole
-
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": zstd.open,
-}
-_JSON_LINES = {".jsonl", ".ndjson", ".json"}
+log = logging.getLogger("zoey")
+JSON_LINES = {".jsonl", ".ndjson", ".json"}
 _END = 1 << 16  # bytes from each end of a file that go into its mark
-
-Document = Iterable[str]  # in parts, which must be read before the next document
+_BAD_SHOWN = 3
 
 
 class Files:
-    """Files, folders or "-" for standard input, and how to find documents in them.
+    """Files, folders, globs, URLs or "-" for standard input, and how to find documents in them.
 
-    A document is a record of a JSON Lines file, a line of any other file if `lines` is set, or else the whole file.
-    Naming a `field` reads every file as JSON Lines. `shard=(i, n)` keeps every nth document, with i from 0.
-    `leave_out` names files or folders to pass over in a folder.
+    A document is a record of JSON Lines or Parquet, a line of any other file if `lines` is set, or else the whole file.
+    Naming a `field` reads every file as records. `shard=(i, n)` keeps every nth document, with i from 0. `skip_bad`
+    passes over bad records, and counts them in `skipped`. `leave_out` names files or folders to pass over in a folder.
     """
 
     def __init__(
@@ -55,6 +40,7 @@ class Files:
         field: str | None = None,
         encoding: str = defaults.ENCODING,
         shard: tuple[int, int] = (0, 1),
+        skip_bad: bool = False,
         leave_out: Collection[str | os.PathLike[str]] = (),
     ) -> None:
         if not 0 <= shard[0] < shard[1]:
@@ -65,58 +51,79 @@ class Files:
             raise OptionError(f"unknown encoding {encoding!r}; try utf-8, utf-16 or cp1252") from None
         if "" in paths:
             raise InputError("an input's name is empty; name a file or a folder")
-        self.paths = [Path(path) for path in paths]
-        self.leave_out = [Path(path) for path in leave_out]
-        self._open: BinaryIO | None = None
+        self.paths, self.leave_out = [os.fspath(path) for path in paths], [Path(path) for path in leave_out]
+        self.lines, self.field, self.encoding, self.shard, self._skip_bad = lines, field, encoding, shard, skip_bad
+        self.skipped = 0
+        self._open: Any = None
         self._cut = False
-        self.lines, self.field, self.encoding, self.shard = lines, field, encoding, shard
 
-    def listing(self, leave_out: Collection[Path] = (), allow_empty: bool = False) -> list[Path]:
-        """Every file once, sorted. A folder gives all below it but hidden names and what is to be left out."""
-        unwanted = {path.resolve() for path in (*self.leave_out, *leave_out)}
-        found = {}
+    def listing(self, leave_out: Collection[Path] = (), allow_empty: bool = False) -> list[Input]:
+        """Every file once, sorted by its full name."""
+        unwanted, found = {path.resolve() for path in (*self.leave_out, *leave_out)}, dict[str, Input]()
         for path in self.paths:
-            if path != STDIN and not path.exists():
-                raise InputError(f"{path} does not exist; check the path")
-            inside = list(_walk(path, unwanted)) if path.is_dir() else [path]
-            if not inside and not allow_empty:
-                raise InputError(f"{path} holds no files to read; put text in it, or name another input")
-            found.update({os.path.abspath(file): file for file in inside})  # noqa: PTH100 (links keep their names)
+            found |= inputs.expand(path, unwanted, allow_empty)
         return [found[name] for name in sorted(found)]
 
-    def mark(self, path: Path) -> int | None:
+    def mark(self, source: Input) -> int | None:
         """A 64-bit hash of a file's name, size and both ends, and of how it is read. A pipe has none."""
-        if path == STDIN or not path.is_file():
+        if source.size is None:
             return None
-        with _explained(path), path.open("rb") as file:
-            head, size = file.read(_END), file.seek(0, os.SEEK_END)
-            file.seek(max(size - _END, 0))
-            how = self._field_of(path) or self.lines, self.shard, codecs.lookup(self.encoding).name.removesuffix("-sig")
-            return short_hash(path.name, size, *how, data=head + file.read())
+        with containers.reading(source), source.open() as file:
+            ends = file.read(_END)
+            if source.size > _END:
+                with contextlib.suppress(ValueError):  # a download that is one stream cannot seek
+                    file.seek(source.size - _END)
+                    ends += file.read(_END)
+        how = (
+            self.field,
+            self.lines and not self.has_records(source),
+            codecs.lookup(self.encoding).name.removesuffix("-sig"),
+        )
+        return short_hash(source.relative.name, source.size, *how, data=ends)
 
-    def documents(self, path: Path, number: int, on_position: Callable[[int], None]) -> Iterator[Document]:
+    def has_records(self, source: Input) -> bool:
+        """As far as its name and the options say."""
+        return bool(self.field) or plain_name(source).suffix.lower() in {*JSON_LINES, ".parquet"}
+
+    def documents(
+        self, source: Input, number: int, on_position: Callable[[int], None] = lambda _: None
+    ) -> Iterator[Document]:
         """The documents of the listing's file `number`. `on_position` hears how many of its bytes have been read."""
-        with self._reading(path), contextlib.ExitStack() as stack:
-            raw = stack.enter_context(os.fdopen(os.dup(0), "rb") if path == STDIN else path.open("rb"))
-            self._open, self._cut = raw, False
-            decompress = _DECOMPRESSORS.get(path.suffix.lower(), contextlib.nullcontext)
-            text = stack.enter_context(io.TextIOWrapper(stack.enter_context(decompress(raw)), self.encoding))
+        turns = itertools.count(number - self.shard[0])
+        reader = Reader(source.shown, self.field, lambda: next(turns) % self.shard[1] == 0, self._on_bad)
+        with self._reading(source), contextlib.ExitStack() as stack:
+            opened: Any = stack.enter_context(source.open())
+            self._open, self._cut = None if source.remote else opened, False
+            raw = io.BufferedReader(opened) if source.remote else opened
+            stream = stack.enter_context(containers.decompressed(source, raw))
+            head = stream.peek(containers.HEAD)[: containers.HEAD]
+            if head.startswith(containers.PARQUET) and b"\0" in head:
+                yield from reader.rows(stream)
+                return
+            if source.relative.suffix.lower() == ".parquet":
+                raise InputError(f"{source} is cut off or not Parquet; copy it again, or rename it")
+            text = stack.enter_context(containers.as_text(source, stream, head, self.encoding))
 
             def read(method: Callable[[int], str], limit: int) -> Iterator[str]:
-                with self._reading(path):
-                    for count, part in enumerate(iter(lambda: method(limit), "")):
-                        if count == 0:
-                            _refuse_binary(path, part)
-                        if raw.seekable():
-                            on_position(raw.tell())
+                with self._reading(source):
+                    while part := method(limit):
+                        if source.size:
+                            on_position(opened.tell())
                         yield part
 
-            documents: Iterable[Document]
-            if field := self._field_of(path):
-                documents = _records(path, read(text.readline, LONGEST_RECORD), field)
+            nameless_records = (
+                not (plain_name(source).suffix or self.lines) and head.lstrip(b"\xef\xbb\xbf")[:2] == b'{"'
+            )
+            if self.has_records(source) or nameless_records:
+                yield from reader.records(read(text.readline, documents.LONGEST_RECORD))
             else:
-                documents = _lines(read(text.readline, PIECE)) if self.lines else [read(text.read, PIECE)]
-            yield from itertools.islice(documents, (self.shard[0] - number) % self.shard[1], None, self.shard[1])
+                yield from (
+                    reader.lines(read(text.readline, PIECE)) if self.lines else reader.whole(read(text.read, PIECE))
+                )
+
+    def all_documents(self) -> Iterator[Document]:
+        for number, source in enumerate(self.listing()):
+            yield from self.documents(source, number)
 
     def cut_short(self) -> bool:
         """End the file in hand after what has been read of it, also under a read that waits. Says if there was one."""
@@ -127,92 +134,35 @@ class Files:
             os.dup2(nothing.fileno(), self._open.fileno())
         return True
 
+    def _on_bad(self, error: InputError) -> None:
+        if not self._skip_bad:
+            raise InputError(f"{error} (--skip-bad passes over such records)")
+        self.skipped += 1
+        if self.skipped <= _BAD_SHOWN:
+            log.warning("skipping %s", error)
+
     @contextlib.contextmanager
-    def _reading(self, path: Path) -> Iterator[None]:
+    def _reading(self, source: Input) -> Iterator[None]:
         try:
-            with _explained(path):
+            with containers.reading(source):
                 yield
         except InputError:
             if not self._cut:  # a cut may leave half a record, or half a character
                 raise
 
-    def all_documents(self) -> Iterator[Document]:
-        for number, path in enumerate(self.listing()):
-            yield from self.documents(path, number, lambda _: None)
 
-    def _field_of(self, path: Path) -> str | None:
-        plain = path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
-        return self.field or ("text" if plain.suffix.lower() in _JSON_LINES else None)
+def plain_name(source: Input) -> Path:
+    """Its relative name, without a suffix of compression."""
+    name = Path(source.relative)
+    return name.with_suffix("") if name.suffix.lower() in containers.COMPRESSIONS else name
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and len(text) < 20):
+        raise OptionError(f"{text!r} is not a shard; write one such as 0/4")
+    return int(index), int(count)
 
 
 def short_hash(*values: object, data: bytes = b"") -> int:
     return int.from_bytes(hashlib.sha256(json.dumps(values).encode() + data).digest()[:8])
-
-
-def _walk(folder: Path, unwanted: set[Path]) -> Iterator[Path]:
-    with _explained(folder):
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    unwanted = unwanted | {folder.resolve()}  # a link can lead back up
-    for entry in entries:
-        if entry.resolve() not in unwanted:
-            yield from _walk(entry, unwanted) if entry.is_dir() else [entry]
-
-
-def _refuse_binary(path: Path, start: str) -> None:
-    """NULs are sound UTF-8, so these would be learnt as prose."""
-    if start[257:263] in ("ustar\0", "ustar "):
-        raise InputError(f"{path} is a tar archive; unpack it, and name the folder")
-    if start.count("\0") > max(len(start) // 4, 4):
-        raise InputError(f"{path} is full of NULs; if it is text in UTF-16, say so with --encoding utf-16-le")
-
-
-def _lines(parts: Iterator[str]) -> Iterator[Document]:
-    def line(part: str) -> Iterator[str]:
-        while part and not part.endswith("\n"):
-            yield part
-            part = next(parts, "")
-        yield part[:-1]
-
-    for first in parts:
-        if first.strip() or len(first) == PIECE:
-            yield (document := line(first))
-            for _ in document:  # what another shard's line left unread
-                pass
-
-
-def _records(path: Path, lines: Iterable[str], field: str) -> Iterator[Document]:
-    for number, line in enumerate(lines, 1):
-        if len(line) == LONGEST_RECORD:
-            raise InputError(
-                f"{path}:{number}: a record has over {LONGEST_RECORD:,} characters; save it as a text file"
-            )
-        if line.isspace():
-            continue
-        if line.lstrip().startswith("["):
-            raise InputError(f"{path}:{number}: this is a JSON array; write one object a line, as jq -c '.[]' does")
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
-            raise InputError(f"{path}:{number}: not JSON ({cause}); each line must be one whole object") from None
-        if not isinstance(record, dict) or not isinstance(record.get(field), str):
-            names = [name for name in record if isinstance(record[name], str)] if isinstance(record, dict) else []
-            fix = (
-                f"choose from {names[:8]} with --field" if names else "each line must be an object with a string field"
-            )
-            raise InputError(f"{path}:{number}: the record has no text in {field!r}; {fix}")
-        yield [record[field]]
-
-
-@contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} does not decode ({error}); if it is text, name its encoding with --encoding"
-        ) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        raise InputError(f"{path} is cut off, damaged or not {path.suffix} ({error}); copy it again") from None

@@ -10,6 +10,7 @@ Value = TypeVar("Value")
 
 UNFINISHED = 32  # lists, and files, whose places are kept
 WAREHOUSES = 64  # whose places are kept
+SHARDS = 16  # that one model has learnt, and remembers
 _LIST_SHARE = 4  # up to a quarter of the hashes are lists', which outlast the files that they stand for
 
 
@@ -21,6 +22,8 @@ class SavedLedger(Struct):
     open_files: dict[Count, tuple[Count, Count]] = {}
     open_lists: dict[Count, Count] = {}
     warehouses: dict[Count, tuple[Count, Count, Count]] = {}
+    shards: list[tuple[Count, Count, Count]] = []
+    unfinished: bool = False
 
 
 class Ledger:
@@ -34,6 +37,8 @@ class Ledger:
         self.open_files = dict(saved.open_files)  # -> character, tokens
         self.open_lists = dict(saved.open_lists)  # -> file number
         self.warehouses = dict(saved.warehouses)  # -> record, character, tokens
+        self.shards = list(saved.shards)  # index, count, and the mark of the list that was shared out
+        self.unfinished = saved.unfinished  # the last list of files was not read to its end
         self.pinned: set[int] = set()  # what the lists in hand skip, and must skip again if they are resumed
 
     def saved(self) -> SavedLedger:
@@ -47,6 +52,8 @@ class Ledger:
             dict(list(self.open_files.items())[-UNFINISHED:]),
             dict(list(self.open_lists.items())[-UNFINISHED:]),
             dict(list(self.warehouses.items())[-WAREHOUSES:]),
+            self.shards[-SHARDS:],
+            self.unfinished,
         )
 
     def _newest(self, hashes: dict[int, None], count: int) -> list[int]:

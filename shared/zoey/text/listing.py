@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from zoey.text.files import Files, short_hash
+from zoey.text.plan import list_mark
 from zoey.text.windows import Chunk, Cursor, batches, chunks
 
 log = logging.getLogger("zoey")
@@ -18,8 +19,11 @@ class Listing:
         self.files = files
         self.paths = files.listing(leave_out, allow_empty)
         self.marks = _distinct([files.mark(path) for path in self.paths])
-        self._stats = {n: path.stat() for n, path in enumerate(self.paths) if self.marks[n] is not None}
-        self.by_age = sorted(self._stats, key=lambda number: self._stats[number].st_mtime_ns)
+        self.whole_mark = list_mark(self.marks)  # the same in every shard
+        if files.shard[1] > 1:
+            self.marks = [mark and short_hash(mark, files.shard) for mark in self.marks]
+        self._sizes = {n: path.size for n, path in enumerate(self.paths) if path.size is not None}
+        self.by_age = sorted(self._sizes, key=lambda number: self.paths[number].age)
         self.fraction: float | None = None  # of the bytes to read that have been read, if there is no pipe
 
     def chunks(
@@ -37,17 +41,17 @@ class Listing:
     def _batches(
         self, numbers: range, skipped: Collection[int], places: Mapping[int, tuple[int, int]]
     ) -> Iterator[tuple[Cursor, str]]:
-        before = [0, *itertools.accumulate(stat.st_size * (n not in skipped) for n, stat in self._stats.items())]
+        before = [0, *itertools.accumulate(size * (n not in skipped) for n, size in self._sizes.items())]
         for number in numbers:
             passes, file = divmod(number, len(self.paths))
 
             def on_position(position: int, passes: int = passes, file: int = file) -> None:
-                if len(self._stats) == len(self.paths) and before[-1]:
+                if len(self._sizes) == len(self.paths) and before[-1]:
                     self.fraction = (passes + (before[file] + position) / before[-1]) * len(self.paths) / numbers.stop
 
             if number not in skipped:
                 documents = self.files.documents(self.paths[file], file, on_position)
-                yield from batches(documents, Cursor(number, *places.get(number, (0, 0))))
+                yield from batches((each.parts for each in documents), Cursor(number, *places.get(number, (0, 0))))
 
 
 def _distinct(marks: list[int | None]) -> list[int | None]:

@@ -7,12 +7,17 @@ from zoey.text.ledger import Ledger, renew
 from zoey.text.windows import Cursor
 
 
+def list_mark(marks: list[int | None]) -> int:
+    """A sum, so that the mark of any part of a list is cheap to find."""
+    return sum(mark or 0 for mark in marks) % (1 << 64)
+
+
 class Plan:
     """Files are numbered on through the passes. A pipe's mark is None. `by_age` lists the others, oldest first."""
 
     def __init__(self, ledger: Ledger, marks: list[int | None], by_age: list[int], passes: int | None = None) -> None:
         self._ledger, self._marks, self._passes = ledger, marks, passes
-        self._list_mark = sum(mark or 0 for mark in marks) % (1 << 64)  # a sum, so that any part's is cheap to find
+        self._list_mark = list_mark(marks)
         self._id, self._resumable = short_hash(self._list_mark, passes), None not in marks
         self._pins: set[int] = set()
         self.resumed = self._id in ledger.open_lists
@@ -34,7 +39,7 @@ class Plan:
                 ledger.open_files.pop(self._key(number), None)
                 ledger.open_files.pop(mark, None)
                 renew(ledger.files, mark, None)
-        self.current = reached
+        self.current, ledger.unfinished = reached, cursor is not None
         if cursor is None:
             ledger.pinned -= self._pins
             if self._resumable:

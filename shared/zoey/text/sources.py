@@ -39,11 +39,11 @@ def open_source(inputs: Inputs, ledger: Ledger, passes: int | None, leave_out: C
         raise OptionError(f"passes must be 1 or more, not {passes}")
     if not isinstance(given := _documents_or_files(inputs), Files):
         return MemorySource(given, passes)
-    if not any(map(warehouse.is_warehouse, given.paths)):
+    if not any(map(warehouse.is_warehouse, map(Path, given.paths))):
         return FileSource(Listing(given, leave_out), ledger, passes)
     if len(given.paths) > 1 or given.shard[1] > 1:
         raise OptionError("a warehouse is a source of its own; learn it alone, and without --shard")
-    return WarehouseSource(given.paths[0], ledger, passes)
+    return WarehouseSource(Path(given.paths[0]), ledger, passes)
 
 
 class Source:
@@ -81,7 +81,7 @@ class FileSource(Source):
         if None in listing.marks and (passes or 1) > 1:
             raise OptionError("a pipe can be read only once; save it to a file to make several passes")
         self._listing, self._plan = listing, Plan(ledger, listing.marks, listing.by_age, passes)
-        self.skipped = len(self._plan.skipped)
+        self._ledger, self.skipped = ledger, len(self._plan.skipped)
         listing.announce(self._plan.skipped, " (--passes 1 learns every input again)")
         if self._plan.resumed:
             log.info("resuming in %s", listing.paths[self._plan.current % len(listing.paths)])
@@ -92,6 +92,9 @@ class FileSource(Source):
 
     def advance(self, cursor: Cursor | None) -> None:
         self._plan.advance(cursor)
+        shard = (*self._listing.files.shard, self._listing.whole_mark)
+        if shard[1] > 1 and shard not in self._ledger.shards:
+            self._ledger.shards.append(shard)
 
     def fraction(self) -> float | None:
         return self._listing.fraction

@@ -9,7 +9,6 @@ import numpy as np
 from zoey.arrays import Tokens
 from zoey.parallel import ordered_map
 from zoey.text import tokenizer
-from zoey.text.files import Document
 from zoey.text.tokenizer import BOUNDARY, END_OF_TEXT, PIECE
 
 WINDOW = 4096
@@ -53,7 +52,7 @@ class Window(NamedTuple):
         return len(self.tokens) - self.start
 
 
-def batches(documents: Iterable[Document], origin: Cursor) -> Iterator[tuple[Cursor, str]]:
+def batches(documents: Iterable[Iterable[str]], origin: Cursor) -> Iterator[tuple[Cursor, str]]:
     """One file's text from `origin` on, in pieces of a size that suits the tokenizer."""
     batch: list[str] = []
     position = 0
@@ -69,7 +68,7 @@ def batches(documents: Iterable[Document], origin: Cursor) -> Iterator[tuple[Cur
         yield origin, "".join(batch)
 
 
-def _with_boundary(document: Document) -> Iterator[str]:
+def _with_boundary(document: Iterable[str]) -> Iterator[str]:
     yield from tokenizer.pieces(document)
     yield BOUNDARY
 

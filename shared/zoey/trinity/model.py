@@ -133,7 +133,7 @@ class Trinity:
 def _read(text: Text) -> str:
     """Documents are joined by a new line."""
     parts, length = list[str](), 0
-    for document in [[text]] if isinstance(text, str) else text.all_documents():
+    for document in [[text]] if isinstance(text, str) else (each.parts for each in text.all_documents()):
         for part in itertools.chain("\n" if parts else "", document):
             parts.append(part)
             if (length := length + len(part)) > LONGEST_TEXT:

@@ -78,6 +78,7 @@ class TeacherSettings(Dialling, kw_only=True):
     encoding: Annotated[str, Meta(description="The inputs' encoding.")] = defaults.ENCODING
     threads: Annotated[int | None, Meta(description="Threads that tokenize.")] = None
     warehouse_cap: Annotated[str, Meta(description="The most that the warehouse takes on disk.")] = "1GiB"
+    skip_bad: Annotated[bool, Meta(description="Pass over bad records.")] = False
     allow_empty: Annotated[bool, Meta(description="An input folder may be empty.")] = False
     demo: Demo = False
     teacher_url: Annotated[str, Meta(description="A chat-completions server. Its key is ZOEY_TEACHER_KEY.")] = ""

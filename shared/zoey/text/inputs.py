@@ -1,0 +1,115 @@
+"""From what users name (files, folders, globs, URLs, standard input) to a sorted list of things that can be opened."""
+
+import contextlib
+import functools
+import glob
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, NamedTuple
+
+from zoey.errors import InputError, ZoeyError
+
+STDIN = "-"
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?\S*=[^\s'\"]*")  # a URL's password, and its signed query
+
+
+class Input(NamedTuple):
+    shown: str  # in messages
+    relative: PurePosixPath  # below the folder that was named; else the name alone
+    size: int | None  # None for a pipe
+    age: int
+    open: Callable[[], BinaryIO]
+    remote: bool = False
+
+    def __str__(self) -> str:
+        return self.shown
+
+
+def expand(named: str, unwanted: set[Path], allow_empty: bool) -> dict[str, Input]:
+    """The inputs that one name stands for, by their full names. Folders leave out hidden names and `unwanted`."""
+    if named == STDIN:
+        return {"": Input("standard input", PurePosixPath("stdin"), None, 0, lambda: os.fdopen(os.dup(0), "rb"))}
+    remote = bool(_URL.match(named))
+    with explained(without_secrets(named), remote):
+        found = dict(_remote(named) if remote else _local(named, unwanted))
+    if not found and not (allow_empty and Path(named).is_dir()):
+        raise InputError(f"{without_secrets(named)} holds or matches no files; check it, or put text there")
+    return found
+
+
+def _local(named: str, unwanted: set[Path]) -> Iterator[tuple[str, Input]]:
+    base, matches = Path(named), [Path(named)]
+    if not base.exists():
+        if not glob.has_magic(named):
+            raise InputError(f"{named} does not exist; check the path")
+        base = next(parent for parent in base.parents if not glob.has_magic(str(parent)))
+        everything = map(Path, glob.iglob(named, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        matches = [path for path in everything if unwanted.isdisjoint([path.resolve(), *path.resolve().parents])]
+    elif not base.is_dir():
+        base = base.parent
+    for match in matches:
+        for path in _walk(match, unwanted) if match.is_dir() else [match]:
+            status = path.stat()
+            size, relative = (
+                status.st_size if stat.S_ISREG(status.st_mode) else None,
+                PurePosixPath(path.relative_to(base)),
+            )
+            found = Input(str(path), relative, size, status.st_mtime_ns, functools.partial(_open, path))
+            yield os.path.abspath(path), found  # noqa: PTH100 (links keep their names)
+
+
+def _open(path: Path) -> BinaryIO:
+    return path.open("rb")
+
+
+def _walk(folder: Path, unwanted: set[Path]) -> Iterator[Path]:
+    unwanted = unwanted | {folder.resolve()}  # a link can lead back up
+    for entry in folder.iterdir():
+        if not entry.name.startswith(".") and entry.resolve() not in unwanted:
+            yield from _walk(entry, unwanted) if entry.is_dir() else [entry]
+
+
+def _remote(url: str) -> Iterator[tuple[str, Input]]:
+    import fsspec
+
+    system, path = fsspec.url_to_fs(url)
+    options: dict[str, Any] = {}
+    if url.lower().startswith(("http://", "https://")):  # one file, whose ? is no wildcard
+        base, details = without_secrets(path).rpartition("/")[0], {path: system.info(path)}
+        options = {} if without_secrets(path).lower().endswith(".parquet") else {"block_size": 0}  # as one stream
+    elif glob.has_magic(path):
+        base, details = re.split(r"[*?\[]", path)[0].rpartition("/")[0], system.glob(path, detail=True)
+    elif system.isdir(path):
+        base, details = path.rstrip("/"), system.find(path, detail=True)
+    else:
+        base, details = path.rpartition("/")[0], {path: system.info(path)}
+    for name, detail in details.items():
+        relative = PurePosixPath(without_secrets(name).removeprefix(base).lstrip("/"))
+        if detail["type"] == "file" and (name == path or not any(part.startswith(".") for part in relative.parts)):
+            shown = without_secrets(system.unstrip_protocol(name))
+            opener = functools.partial(system.open, name, "rb", **options)
+            yield shown, Input(shown, relative, detail.get("size"), 0, opener, remote=True)
+
+
+def without_secrets(text: str) -> str:
+    return _SECRETS.sub("", text) if "://" in text else text
+
+
+@contextlib.contextmanager
+def explained(name: object, remote: bool) -> Iterator[None]:
+    """Every kind of remote file system has errors of its own."""
+    try:
+        yield
+    except ZoeyError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno and not remote:
+            raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
+        if not remote:
+            raise
+        cause = without_secrets(" ".join(f"{type(error).__name__}: {error}".split()))[:300]
+        raise InputError(f"cannot read {name} ({cause})") from None
