@@ -34,6 +34,12 @@ def perplexity(model: Path, text: Path) -> float:
     return float(re.findall(r"including OOVs:\s*(\S+)", report)[0])
 
 
+def losses(model: Path, text: Path) -> list[float]:
+    """Each line's -log10 probability."""
+    report = _run(_program("query"), "-v", "sentence", model, given=text.read_text())
+    return [-float(total) for total in re.findall(r"Total: (\S+)", report)]
+
+
 @functools.cache
 def _program(name: str) -> Path:
     source = FOLDER / f"kenlm-{VERSION}"

@@ -213,7 +213,7 @@ def complete(memory, swarm_says=(), max_tokens=20):
         tries.append(len(history))
         return np.concatenate([vsa.encode_role([99]), vsa.encode_token(list(swarm_says))])
 
-    completion = cascade.complete(memory, last_try, CpuCleanup(), encode(""), max_tokens)
+    completion = cascade.complete(memory, last_try, CpuCleanup(), Draft(encode("")), max_tokens)
     return completion.text, completion.stop_reason, tries
 
 

@@ -75,7 +75,7 @@ def test_a_bad_model_gets_one_line_and_is_never_overwritten(tmp_path, model_file
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "missing\x1b[2J.txt", "-o", "new.zoey"], r"missing\x1b[2J.txt does not exist"),
+        (["train", "missing\x1b[2J.txt", "-o", "new.zoey"], r"missing\x1b[2J.txt holds or matches no files"),
         (["train", "a.txt", "-o", "new.zoey", "--size", "4"], "256KiB to 4GiB"),
         (["train", "a.txt", "-o", "model.zoey", "--size", "2MiB"], "has size 1MiB"),
         (["train", "a.txt", "-o", "new.zoey", "--shard", "4/4"], "count from 0"),

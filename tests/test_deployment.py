@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 from cluster import SERVICES, Cluster, eventually, free_ports
-from conftest import tool
+from conftest import run, tool, write_records
 from fake_tgi import FakeTgi
 from test_services import health
 
@@ -20,6 +20,7 @@ import zoey
 ROOT = Path(__file__).parents[1]
 VARIANTS = {"cpu": [], "nvidia": ["tgi", "nvidia"], "rocm": ["tgi", "rocm"]}
 OVERLAYS = ["k8s", *(f"k8s/overlays/{path.name}" for path in sorted((ROOT / "k8s/overlays").iterdir()))]
+JOBS = ["k8s/jobs/train", "k8s/jobs/score"]
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("ZOEY_")}
 
 
@@ -57,7 +58,7 @@ def test_compose_is_valid_and_safe(variant):
 
 def test_a_real_api_server_takes_every_overlay(data):
     tool("kube-apiserver")
-    script = "".join(f"kubectl apply --warnings-as-errors -k {overlay}\n" for overlay in OVERLAYS)
+    script = "".join(f"kubectl apply --warnings-as-errors -k {overlay}\n" for overlay in [*OVERLAYS, *JOBS])
     script += "! kubectl --warnings-as-errors -n zoey create deployment root --image zoey"  # the policy is really on
     done = subprocess.run([data / "tools/kube-api", "bash", "-ec", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -191,3 +192,23 @@ def test_the_manifests_services_learn(tmp_path):
         for name, probe in probes:
             assert cluster.moved(str(probe["port"]), name) == str(cluster.ports[name])
             assert health(cluster.client(name).channel, probe.get("service", "")) == "SERVING"
+
+
+def test_the_jobs_commands_train_merge_and_score(tmp_path, english):
+    (tmp_path / "corpus").mkdir()
+    write_records(tmp_path / "corpus/text.jsonl", english)
+    jobs = manifests(JOBS[0]) | manifests(JOBS[1])
+
+    def finish(name, status=0):
+        spec = jobs["Job", name]["spec"]
+        for index in range(spec.get("completions", 1)):
+            _, *arguments = spec["template"]["spec"]["containers"][0]["args"]
+            run(
+                *(each.replace("$(SHARD)", str(index)).replace("/data", str(tmp_path)) for each in arguments),
+                status=status,
+            )
+
+    finish("zoey-merge", status=1)
+    for name in ("zoey-train", "zoey-merge", "zoey-score"):
+        finish(name)
+    assert sum(len(path.read_text().splitlines()) for path in tmp_path.glob("scored/*.jsonl")) == len(english)

@@ -7,7 +7,7 @@ from prompts import PROMPTS
 
 import zoey
 from zoey import readout
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, decode, encode
 
 
 def assert_completes_every_prompt(model):
@@ -44,8 +44,8 @@ def scripted(*likely):
     [([END_OF_TEXT], "end_of_text"), ([198, 198], "blank_line"), ([628], "blank_line"), ([], "flat")],
 )
 def test_stop_rules_wait_for_the_opening(likely, reason):
-    completion = readout.complete(scripted(*likely), encode(""), 64, 0, None)
-    assert completion == zoey.Completion(readout.decode(range(1000, 1012)), reason)
+    completion = readout.complete(scripted(*likely), readout.Draft(encode("")), 64, 0, None)
+    assert completion == zoey.Completion(decode(range(1000, 1012)), reason)
 
 
 def test_characters_split_over_tokens_come_out_whole():
@@ -64,6 +64,6 @@ def test_sampling_follows_the_tempered_distribution(temperature):
         result[[64, 65]] = 0.75, 0.25
         return result
 
-    firsts = [readout.complete(predict, encode(""), 1, temperature, seed).text for seed in range(1500)]
+    firsts = [readout.complete(predict, readout.Draft(encode("")), 1, temperature, seed).text for seed in range(1500)]
     odds = 3 ** (1 / temperature)
     assert firsts.count("a") / 1500 == pytest.approx(odds / (odds + 1), abs=0.035)

@@ -55,6 +55,7 @@ def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, 
     state.ledger.files, state.ledger.lists = dict.fromkeys(large), dict.fromkeys(large)
     state.ledger.open_files = dict.fromkeys(large[: 2 * ledger.UNFINISHED], (2**50, 2**30))
     state.ledger.open_lists = dict.fromkeys(large[: 2 * ledger.UNFINISHED], 2**40)
+    state.ledger.shards, state.origin = [(10**9, 10**9, large[0])] * 2 * ledger.SHARDS, large[0]
     state.ledger.warehouses = dict.fromkeys(large[: 2 * ledger.WAREHOUSES], (2**40, 2**28, 2**24))
     model.save(tmp_path / "model.zoey")
     assert 0.85 * size < (tmp_path / "model.zoey").stat().st_size <= size

@@ -8,16 +8,20 @@ from zoey.errors import InputError, ModelError, OptionError, ZoeyError
 if TYPE_CHECKING:
     from zoey.classic import StepReport
     from zoey.config import Config
+    from zoey.context import Context
+    from zoey.explanation import Explained
     from zoey.organism import Info, Organism
     from zoey.readout import Completion, Prediction
-    from zoey.scoring import Evaluation
+    from zoey.scoring import Evaluation, Score
     from zoey.text.files import Files
     from zoey.training import Progress
 
 __all__ = [
     "Completion",
     "Config",
+    "Context",
     "Evaluation",
+    "Explained",
     "Files",
     "Info",
     "InputError",
@@ -26,6 +30,7 @@ __all__ = [
     "Organism",
     "Prediction",
     "Progress",
+    "Score",
     "StepReport",
     "ZoeyError",
 ]
@@ -34,12 +39,15 @@ __all__ = [
 _MODULES = {
     "Completion": "readout",
     "Config": "config",
+    "Context": "context",
     "Evaluation": "scoring",
+    "Explained": "explanation",
     "Files": "text.files",
     "Info": "organism",
     "Organism": "organism",
     "Prediction": "readout",
     "Progress": "training",
+    "Score": "scoring",
     "StepReport": "classic",
 }
 

@@ -4,26 +4,30 @@ import contextlib
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
-from zoey import defaults, readout, scoring, sizes, training
+from zoey import defaults, explanation, merging, readout, scoring, sizes, training
+from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Settings
+from zoey.context import Context
 from zoey.errors import InputError, OptionError
+from zoey.explanation import Explained
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.parallel import thread_count
 from zoey.readout import Completion, Prediction
-from zoey.scoring import Evaluation
+from zoey.scoring import Evaluation, Reading, Score
 from zoey.state import FORMAT, State
 from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.swarm import Agent
 from zoey.text import tokenizer
-from zoey.text.sources import Inputs, open_source, read_chunks
+from zoey.text.sources import Ids, Inputs, open_source, read_chunks
+from zoey.text.windows import Cursor, batches, chunks
 from zoey.training import Progress
 
 log = logging.getLogger("zoey")
@@ -44,6 +48,8 @@ class Info:
     heads: dict[str, float]  # the fraction of each of the sparse map's heads that is in use
     settings: dict[str, object]
     agents: list[Agent]
+    shards: list[str]  # that it has learnt, such as 0/4
+    finished: bool  # its last list of files was read to the end
 
 
 class Organism:
@@ -69,6 +75,18 @@ class Organism:
         if isinstance(source, str | os.PathLike):
             return cls._of(State.read(runs.model_path(Path(source))))
         return cls._of(State.from_file(source, "the snapshot"))
+
+    @classmethod
+    def merge(
+        cls, models: Sequence["Organism | str | os.PathLike[str]"], weights: Sequence[float] | None = None
+    ) -> Self:
+        """One model from several of one size and layout. Shards must all be there, once each, and finished."""
+        names = [f"model {n}" if isinstance(each, Organism) else os.fspath(each) for n, each in enumerate(models, 1)]
+        states = [(each if isinstance(each, Organism) else cls.load(each))._state for each in models]
+        return cls._of(merging.merge(states, names, weights))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._of, (self._state,)  # without the lock, which stays with this process
 
     @classmethod
     def _of(cls, state: State) -> Self:
@@ -155,28 +173,71 @@ class Organism:
         return result
 
     def eval(self, inputs: Inputs, *, probe: bool = True, threads: int | None = None) -> Evaluation:
-        """Score documents without learning them. `probe=False` leaves out what each document says about itself."""
+        """Score documents together, without learning them. `probe=False` leaves out what each says about itself."""
         threads = thread_count(threads)
-        return scoring.evaluate(self._state, read_chunks(inputs, threads), probe, threads)
+        return scoring.evaluate(Reading(self._state, probe), read_chunks(inputs, threads), threads)
+
+    def score(
+        self, inputs: Inputs, *, repetition: bool = False, against: "Organism | None" = None, threads: int | None = None
+    ) -> list[Score]:
+        """Judge each document, with the probe masked."""
+        threads = thread_count(threads)
+        return list(
+            scoring.score(
+                self._state, read_chunks(inputs, threads), threads, repetition, against._state if against else None
+            )
+        )
+
+    def score_parts(
+        self,
+        documents: Iterable[Iterable[str]],
+        *,
+        repetition: bool = False,
+        against: "Organism | None" = None,
+        threads: int | None = None,
+    ) -> Iterator[Score]:
+        """`score` as a stream, for any number of documents of any length, each given in parts."""
+        threads = thread_count(threads)
+        tokens = chunks(batches(documents, Cursor()), threads)
+        return scoring.score(self._state, tokens, threads, repetition, against._state if against else None)
+
+    def context(self, start: str | Ids = "", *, probe: bool = True) -> Context:
+        """The place after a document's start, from which to step token by token."""
+        empty = Context(self._state, tokenizer.as_tokens([]), probe)
+        return empty.step(tokenizer.encode(start) if isinstance(start, str) else start)
+
+    def distribution(self, start: str | Ids) -> F64:
+        """All 50,257 tokens' probabilities of following a document's start."""
+        return self.context(start).distribution()
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
         return readout.likeliest(self._state.predictor.distribution(tokenizer.encode(text)), top)
 
+    def explain(self, text: str, *, probe: bool = True) -> list[Explained]:
+        """Each token of one document, with its surprise and the heads that predicted it."""
+        return explanation.explain(self._state, text, probe)
+
     def generate(
-        self, text: str, *, max_tokens: int = defaults.MAX_TOKENS, temperature: float = 0, seed: int | None = None
+        self,
+        text: str,
+        *,
+        max_tokens: int = defaults.MAX_TOKENS,
+        temperature: float = 0,
+        seed: int | None = None,
+        on_text: Callable[[str], object] | None = None,
     ) -> Completion:
-        """Continue a text. With a `temperature` it samples, repeatably if given a `seed`."""
-        state, prompt = self._state, tokenizer.encode(text)
+        """Continue a text. With a `temperature` it samples, repeatably if given a `seed`. `on_text` hears it grow."""
+        state, draft = self._state, readout.Draft(tokenizer.encode(text), on_text)
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
         if seed is not None and seed < 0:
             raise OptionError(f"the seed must be 0 or more, not {seed}")
         if state.sparse:
-            return readout.complete(state.sparse.distribution, prompt, max_tokens, temperature, seed)
+            return readout.complete(state.sparse.distribution, draft, max_tokens, temperature, seed)
         if temperature:
             raise OptionError("the classic organism never samples; leave the temperature out, or use a .zoey model")
-        return state.classic.generate(prompt, state.tokens_seen, CpuCleanup(), max_tokens)
+        return state.classic.generate(draft, state.tokens_seen, CpuCleanup(), max_tokens)
 
     def info(self) -> Info:
         state, classic = self._state, self._state.classic
@@ -186,6 +247,8 @@ class Organism:
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),
             agents=classic.swarm.agents(),
+            shards=[f"{index}/{count}" for index, count, _ in state.ledger.shards],
+            finished=not state.ledger.unfinished,
         )
 
     def _save_in_place(self) -> None:

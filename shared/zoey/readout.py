@@ -53,7 +53,8 @@ def likeliest(distribution: F64, top: int) -> list[Prediction]:
 class Draft:
     """A completion as it grows, and the tests of whether a token may come next."""
 
-    def __init__(self, prompt: Tokens) -> None:
+    def __init__(self, prompt: Tokens, on_text: Callable[[str], object] | None = None) -> None:
+        self._on_text, self._told = on_text, 0
         self._tokens: list[int] = prompt[-HISTORY:].tolist()
         self._grams: set[tuple[int | str, ...]] = set(zip(*(self._tokens[skip:] for skip in range(4)), strict=False))
         self._unfinished = b""  # the first bytes of a character
@@ -89,6 +90,14 @@ class Draft:
         self._grams.add(tuple(self._tokens[-4:]))
         self.text, self.length = self.text + text, self.length + 1
         self._grams.add(tuple(self.text[-_WORDS_REACH:].split()[-4:]))
+        fresh = self.text[self._told :].rstrip()
+        self._told += len(fresh)
+        if fresh and self._on_text:
+            self._on_text(fresh)
+
+    def completion(self, stop_reason: StopReason) -> Completion:
+        """Without whitespace at its end, which `on_text` was never told of."""
+        return Completion(self.text[: self._told], stop_reason)
 
     def _decoded(self, token: int) -> tuple[str, bytes]:
         data = self._unfinished + token_bytes()[token]
@@ -97,15 +106,15 @@ class Draft:
 
 
 def complete(
-    predict: Callable[[Tokens, bool], F64], prompt: Tokens, max_tokens: int, temperature: float, seed: int | None
+    predict: Callable[[Tokens, bool], F64], draft: Draft, max_tokens: int, temperature: float, seed: int | None
 ) -> Completion:
     if not 0 <= temperature < math.inf:
         raise OptionError(f"temperature must be 0 or more, not {temperature}")
-    draft, random = Draft(prompt), np.random.default_rng(seed)
+    random = np.random.default_rng(seed)
     while draft.length < max_tokens:
         scores, opening = predict(draft.history, True), draft.length < OPENING
         if not opening and scores.max() < FLAT:
-            return Completion(draft.text.rstrip(), "flat")
+            return draft.completion("flat")
         # The probe favours what was just written, which would then be written again. So it may not lift those tokens.
         used, uses = np.unique(draft.history[::-1][: draft.length], return_counts=True)
         scores[used] = np.minimum(scores[used], predict(draft.history, False)[used]) / (1 + uses)
@@ -114,13 +123,13 @@ def complete(
         while not _allowed(draft, token := int(scores.argmax()), opening) and scores[token] > -math.inf:
             scores[token] = -math.inf
         if scores[token] == -math.inf:
-            return Completion(draft.text, "flat")
+            return draft.completion("flat")
         if token == END_OF_TEXT:
-            return Completion(draft.text, "end_of_text")
+            return draft.completion("end_of_text")
         draft.add(token)
         if not opening and re.search(r"\n *\n\Z", draft.text):
-            return Completion(draft.text.rstrip(), "blank_line")
-    return Completion(draft.text, "length")
+            return draft.completion("blank_line")
+    return draft.completion("length")
 
 
 def _allowed(draft: Draft, token: int, opening: bool) -> bool:

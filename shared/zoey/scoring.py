@@ -1,13 +1,14 @@
-"""Held-out perplexity."""
+"""Scores of documents, one by one and together."""
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from zoey.arrays import U8
+from zoey.arrays import I64, U8
 from zoey.errors import InputError
 from zoey.parallel import ordered_map
 from zoey.state import State
@@ -17,6 +18,15 @@ from zoey.text.windows import WINDOW, Chunk, Window, windows
 # Scores do not depend on the window's length, and a longer one goes over its history less often.
 _LENGTH = 4 * WINDOW
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
+# Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
+_NAT = 1 << 26
+
+
+class Reading(NamedTuple):
+    """One way to score: a model, with or without its probe."""
+
+    state: State
+    probe: bool
 
 
 @dataclass(frozen=True)
@@ -28,20 +38,69 @@ class Evaluation:
     bits_per_byte: float | None  # None if every document is empty
 
 
-def evaluate(state: State, chunks: Iterable[Chunk], probe: bool, threads: int) -> Evaluation:
-    predictor, length = state.predictor, _LENGTH if state.sparse else _CLASSIC_LENGTH
+@dataclass(frozen=True)
+class Score:
+    """One document's, with the probe masked."""
 
-    def measure(window: Window) -> tuple[int, int, int, float]:
-        tokens = window.tokens[window.start :]
-        nats = -np.log(predictor.probabilities(window.tokens, window.start, probe)).sum(dtype=np.float64)
-        return int((tokens == END_OF_TEXT).sum()), len(tokens), int(_lengths().take(tokens).sum()), float(nats)
+    tokens: int
+    perplexity: float
+    bits_per_byte: float | None  # None for an empty document
+    repetition: float | None = None  # if asked for: this perplexity / that with the probe
+    difference: float | None = None  # if asked for: its bits a token, less another model's
 
-    documents, tokens, size, nats = 0, 0, 0, 0.0
-    for part in ordered_map(measure, windows(chunks, length), threads):
-        documents, tokens, size, nats = documents + part[0], tokens + part[1], size + part[2], nats + part[3]
+
+def evaluate(reading: Reading, chunks: Iterable[Chunk], threads: int) -> Evaluation:
+    documents = tokens = size = loss = 0
+    for sums in _by_document([reading], chunks, threads):
+        more_tokens, more_size, more_loss = sums.sum(axis=0).tolist()
+        documents, tokens, size, loss = documents + len(sums), tokens + more_tokens, size + more_size, loss + more_loss
     if not documents:
         raise InputError("the input holds no documents; give some text to score")
-    return Evaluation(documents, tokens, size, math.exp(nats / tokens), nats / math.log(2) / size if size else None)
+    return Evaluation(documents, tokens, size, *_rates(tokens, size, loss))
+
+
+def score(
+    state: State, chunks: Iterable[Chunk], threads: int, repetition: bool, against: State | None
+) -> Iterator[Score]:
+    readings = [
+        Reading(state, False),
+        *[Reading(state, True)] * repetition,
+        *([Reading(against, False)] if against else []),
+    ]
+    for sums in _by_document(readings, chunks, threads):
+        for tokens, size, loss, *others in sums.tolist():
+            yield Score(
+                tokens,
+                *_rates(tokens, size, loss),
+                math.exp((loss - others[0]) / _NAT / tokens) if repetition else None,
+                (loss - others[-1]) / _NAT / tokens / math.log(2) if against else None,
+            )
+
+
+def _rates(tokens: int, size: int, loss: int) -> tuple[float, float | None]:
+    return math.exp(loss / _NAT / tokens), loss / _NAT / math.log(2) / size if size else None
+
+
+def _by_document(readings: Sequence[Reading], chunks: Iterable[Chunk], threads: int) -> Iterator[I64]:
+    """Batches of rows, one a document: its tokens, its bytes, and each reading's loss."""
+    predictors = [(each.state.predictor, each.probe) for each in readings]
+
+    def measure(window: Window) -> I64:
+        """Running sums at the end of each document, and at the end of the window."""
+        tokens = window.tokens[window.start :]
+        columns = [np.ones(len(tokens), np.int64), _lengths().take(tokens).astype(np.int64)]
+        for predictor, probe in predictors:
+            nats = -np.log(predictor.probabilities(window.tokens, window.start, probe), dtype=np.float64)
+            columns.append(np.rint(nats * _NAT).astype(np.int64))
+        ends = np.append(np.flatnonzero(tokens == END_OF_TEXT), len(tokens) - 1)
+        return np.stack([np.cumsum(column)[ends] for column in columns], axis=1)
+
+    length = _LENGTH if all(each.state.sparse for each in readings) else _CLASSIC_LENGTH
+    unfinished = np.zeros((1, 2 + len(readings)), np.int64)
+    for running in ordered_map(measure, windows(chunks, length), threads):
+        parts = np.diff(running, axis=0, prepend=-unfinished)
+        unfinished = parts[-1:]
+        yield parts[:-1]
 
 
 @functools.cache

@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
+import os
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 
@@ -50,6 +51,12 @@ class _Record(checkpoint.Checkpoint, kw_only=True):
     ledger: SavedLedger = msgspec.field(default_factory=SavedLedger)
 
 
+class _Mapped(NamedTuple):
+    path: Path
+    identity: tuple[int, ...]
+    tokens_seen: int
+
+
 @dataclass
 class State:
     size: int | None  # None, like `sparse`, for the classic organism alone
@@ -61,6 +68,12 @@ class State:
     windows_seen: int = 0
     origin: int = 0  # a hash of the first window that was learnt
     file_map_ver: int = SCHEMA  # of the file that this was read from
+    file: "_Mapped | None" = None  # that file, if the arrays are mapped from it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the same file, for as long as nothing has been learnt. Otherwise the arrays travel."""
+        mapped = self.file if self.file and self.file.tokens_seen == self.tokens_seen else None
+        return _unpickled, (self._json(self.ledger.saved()), self.sparse and (mapped or self.sparse.arrays()))
 
     @classmethod
     def new(cls, size: int | None, seed: int, settings: Settings) -> "State":
@@ -76,7 +89,9 @@ class State:
     @classmethod
     def read(cls, path: Path, to_train: bool = False) -> "State":
         with reading(path, "zoey train") as file:
-            return cls.from_file(file, path, to_train)
+            state = cls.from_file(file, path, to_train)
+            state.file = None if to_train else _Mapped(path.resolve(), _identity(file), state.tokens_seen)
+            return state
 
     @classmethod
     def from_file(cls, file: BinaryIO, name: object, to_train: bool = False) -> "State":
@@ -167,6 +182,21 @@ class State:
             ledger=ledger,
         )
         return msgspec.json.encode(record)
+
+
+def _identity(file: BinaryIO) -> tuple[int, ...]:
+    status = os.fstat(file.fileno())
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _unpickled(json: bytes, source: _Mapped | Arrays | None) -> State:
+    record = msgspec.json.decode(json, type=_Record)
+    if not isinstance(source, _Mapped):
+        return State._restored(record, source and {name: aligned_copy(array) for name, array in source.items()})
+    with reading(source.path, "zoey train") as file:
+        if _identity(file) != source.identity:
+            raise ModelError(f"{source.path} has been replaced since it was loaded; load a copy that stays as it is")
+        return replace(State._restored(record, archive.read(file, checked=True)[0]), file=source)
 
 
 def _unpack(file: BinaryIO) -> tuple[Arrays | None, bytes | str]:

@@ -43,10 +43,9 @@ def pick_token(ids: I32, dots: I32, draft: Draft) -> Pick:
 
 
 def complete(
-    memory: DenseMap, last_try: Callable[[Tokens, Trits], Trits], cleanup: Cleanup, prompt: Tokens, max_tokens: int
+    memory: DenseMap, last_try: Callable[[Tokens, Trits], Trits], cleanup: Cleanup, draft: Draft, max_tokens: int
 ) -> Completion:
     """`last_try` runs the swarm on the history, with the residual as its target."""
-    draft = Draft(prompt)
 
     def picks(queries: Trits) -> list[Pick]:
         recall = cleanup(pack(queries))
@@ -63,17 +62,17 @@ def complete(
             outputs = last_try(draft.history, memory.residual(draft.history)[0])
             token, ending = next((pick.token for pick in picks(outputs) if pick.sharp), None), True
         if token is None:
-            return Completion(draft.text, "flat")
+            return draft.completion("flat")
         if token == END_OF_TEXT:
-            return Completion(draft.text, "end_of_text")
+            return draft.completion("end_of_text")
         if _cycles(draft, token):
-            return Completion(draft.text, "cycle")
+            return draft.completion("cycle")
         draft.add(token)
         if "\n\n" in draft.text:
-            return Completion(draft.text.rstrip(), "blank_line")
+            return draft.completion("blank_line")
         if ending:
-            return Completion(draft.text, "flat")
-    return Completion(draft.text, "length")
+            return draft.completion("flat")
+    return draft.completion("length")
 
 
 def _cascade(memory: DenseMap, history: Tokens) -> Iterator[Trits]:

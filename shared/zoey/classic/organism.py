@@ -9,7 +9,7 @@ from zoey.classic import cascade
 from zoey.config import Config
 from zoey.memory import Cleanup, DenseMap, Recall, blend_ctx, fold_tokens_at
 from zoey.memory.cleanup import BOLTZMANN, partition
-from zoey.readout import Completion
+from zoey.readout import Completion, Draft
 from zoey.swarm import Mutated, Swarm
 from zoey.swarm.scoring import gate, mark, soft_target
 from zoey.text.windows import WINDOW, Window
@@ -91,13 +91,13 @@ class Classic:
             mutations=mutations,
         )
 
-    def generate(self, prompt: Tokens, tokens_seen: int, cleanup: Cleanup, max_tokens: int) -> Completion:
+    def generate(self, draft: Draft, tokens_seen: int, cleanup: Cleanup, max_tokens: int) -> Completion:
         """Continue a prompt, as though it came next in the stream."""
 
         def last_try(history: Tokens, residual: Trits) -> Trits:
             return self.swarm.run(self.context(history, tokens_seen + len(history)), residual)
 
-        return cascade.complete(self.map, last_try, cleanup, prompt, max_tokens)
+        return cascade.complete(self.map, last_try, cleanup, draft, max_tokens)
 
     def context(self, tokens: Tokens, clock: int) -> Trits:
         """What the swarm sees of the tokens that end at the stream's position `clock`."""

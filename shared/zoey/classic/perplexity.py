@@ -3,11 +3,11 @@
 import numpy as np
 
 from zoey.arrays import F64, Tokens
-from zoey.memory import Cleanup, CpuCleanup, DenseMap
+from zoey.memory import Cleanup, CpuCleanup, DenseMap, next_token_probe
 from zoey.memory.cleanup import BOLTZMANN
-from zoey.memory.items import ROWS
+from zoey.memory.items import ROWS, item_vectors
 from zoey.text.tokenizer import VOCABULARY
-from zoey.vsa import DIMENSIONS, pack
+from zoey.vsa import DIMENSIONS, dot, pack
 
 BATCH = 256  # residuals held at once
 _RESERVED = np.arange(VOCABULARY, ROWS)
@@ -30,6 +30,19 @@ class ResidualSoftmax:
             masses = BOLTZMANN[recall.given + DIMENSIONS]
             parts.append(masses[:, 0] / (np.exp(recall.log_sum_exp) - masses[:, 1:].sum(axis=1)))
         return np.concatenate(parts)
+
+    def explain(self, tokens: Tokens, use_probe: bool) -> tuple[F64, dict[str, F64]]:
+        """Each token's probability, and the softmax of the heads' dots with it: a bundle has no exact shares."""
+        before, count = tokens[:-1], len(tokens)
+        dots = {
+            head: dot(self._memory.recall(head, before, count), item_vectors()[tokens])
+            for head in self._memory.active()
+        }
+        if use_probe:
+            dots["probe"] = dot(next_token_probe(before, count), item_vectors()[tokens])
+        masses = {head: BOLTZMANN[each + DIMENSIONS] for head, each in dots.items()}
+        whole = sum(masses.values())
+        return self.probabilities(tokens, 0, use_probe), {head: mass / whole for head, mass in masses.items()}
 
     def distribution(self, history: Tokens, use_probe: bool = True) -> F64:
         dots = CpuCleanup().dots(pack(self._memory.residual(history, 1, use_probe)))[0, :VOCABULARY]

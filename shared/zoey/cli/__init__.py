@@ -1,12 +1,13 @@
 """The command line. Results go to stdout; progress and errors go to stderr."""
 
 import logging
+import os
 import signal
 import sys
 
 import typer
 
-from zoey.cli import chat, read, services, train, trinity
+from zoey.cli import chat, corpus, explain, merge, plot, read, services, train, trinity
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.startup import tune_process
@@ -20,10 +21,16 @@ app = typer.Typer(
 )
 app.command()(train.train)
 app.command("eval")(read.evaluate)
+app.command()(corpus.score)
+app.command("filter")(corpus.keep)
+app.command()(corpus.cutoffs)
 app.command()(read.predict)
 app.command()(read.generate)
 app.command()(chat.chat)
+app.command()(explain.explain)
+app.command()(plot.plot)
 app.command()(read.info)
+app.command()(merge.merge)
 app.command()(services.up)
 app.command()(services.pull)
 app.add_typer(trinity.app, name="trinity")
@@ -36,6 +43,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="zoey", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as head does
+        os._exit(1)
     except typer.TyperException as error:
         hint = "put -- before a text that starts with a dash, or " * error.format_message().startswith("No such option")
         say(f"error: {error.format_message().rstrip('.')}; {hint}see --help")

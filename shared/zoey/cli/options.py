@@ -1,22 +1,26 @@
 """Arguments and options that several commands share."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import zoey
 from zoey import defaults
+from zoey.cli.output import say
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file, or a run's folder.")]
 Text = Annotated[str, Argument(metavar="TEXT", help="The start of a document.")]
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Text or JSON Lines files (plain, gz, bz2, xz or zst), folders, or - for stdin."),
+    Argument(metavar="INPUT...", help="Text, JSON Lines or Parquet: files, folders, globs, URLs, or - for stdin."),
 ]
 Lines = Annotated[bool, Option("--lines", help="Each line of a text file is a document.")]
 Field = Annotated[
     str | None,
-    Option(metavar="NAME", help="Read every input as JSON Lines, with its text in this field. [.jsonl: text]"),
+    Option(metavar="NAME", help="Read records, with the text in this field, such as a.b. [text, or messages]"),
 ]
 Encoding = Annotated[str, Option(metavar="NAME", help="The inputs' encoding.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; results are the same. [cores, up to 8]")]
@@ -33,3 +37,19 @@ SwarmEvery = Annotated[
 ]
 SecretFile = Annotated[Path | None, Option(metavar="FILE", help="A file with the secret, in place of ZOEY_SECRET.")]
 TlsCa = Annotated[Path | None, Option(metavar="FILE", help="Use TLS, and trust the certificates in this PEM file.")]
+Shard = Annotated[str, Option(metavar="I/N", help="Take every Nth document, with I from 0.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Count bad records, and go on.")]
+NoProbe = Annotated[bool, Option("--no-probe", help="Leave out what a document says about itself.")]
+
+
+@contextlib.contextmanager
+def open_files(
+    inputs: list[str], lines: bool, field: str | None, encoding: str, skip_bad: bool, shard: str, own: list[Any]
+) -> Iterator["zoey.Files"]:
+    """The inputs as these options describe them. `own` is what the command itself reads or writes, if anything."""
+    from zoey.text.files import parse_shard
+
+    options: dict[str, Any] = {"lines": lines, "field": field, "encoding": encoding, "skip_bad": skip_bad}
+    yield (files := zoey.Files(*inputs, **options, shard=parse_shard(shard), leave_out=list(filter(None, own))))
+    if files.skipped:
+        say(f"bad records skipped: {files.skipped:,}")

@@ -4,14 +4,14 @@ import dataclasses
 import json
 import logging
 import sys
-import unicodedata
 from collections.abc import Mapping
+from pathlib import Path
 
+from zoey.errors import OptionError
+from zoey.store.atomic import Writer
+from zoey.text.terminal import printable
 
-def printable(text: str, keep: str = "") -> str:
-    """The text with its control characters and stray surrogates, but for `keep`, as escapes."""
-    unsafe = {c for c in set(text) - set(keep) if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp")}
-    return text.translate({ord(c): c.encode("unicode_escape").decode() for c in unsafe})
+__all__ = ["Notices", "print_fields", "printable", "say", "to_json", "write_report"]
 
 
 def say(message: str) -> None:
@@ -33,3 +33,13 @@ def print_fields(fields: Mapping[str, object]) -> None:
     for name, value in fields.items():
         shown = f"{value:,.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
         print(f"{name:<{width}}  {printable(str('-' if shown is None else shown))}")
+
+
+def write_report(path: Path, data: bytes) -> None:
+    """A page or a picture. It replaces only a file that starts as it does, so never a model or a corpus."""
+    if path.is_file():
+        with path.open("rb") as existing:
+            if existing.read(5) not in (b"", data[:5]):
+                raise OptionError(f"{path} exists, and is another kind of file; choose another name")
+    with Writer(path, holder="command") as writer, writer.replacing() as file:
+        file.write(data)

@@ -7,7 +7,7 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, Text, Threads
+from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, NoProbe, SkipBad, Text, Threads, open_files
 from zoey.cli.output import print_fields, printable, to_json
 from zoey.sizes import format_size
 
@@ -15,16 +15,17 @@ from zoey.sizes import format_size
 def evaluate(
     model: Model,
     inputs: Inputs,
-    no_probe: Annotated[bool, Option("--no-probe", help="Leave out what a document says about itself.")] = False,
+    no_probe: NoProbe = False,
     lines: Lines = False,
     field: Field = None,
     encoding: Encoding = defaults.ENCODING,
+    skip_bad: SkipBad = False,
     threads: Threads = None,
     json: Json = False,
 ) -> None:
     """Measure perplexity and bits per byte, without learning."""
-    files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, leave_out=[model])
-    result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=threads)
+    with open_files(inputs, lines, field, encoding, skip_bad, "0/1", [model]) as files:
+        result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=threads)
     if json:
         print(to_json(result))
     else:
@@ -67,6 +68,8 @@ def info(model: Model, json: Json = False) -> None:
     fields, usual = dataclasses.asdict(result), zoey.Config().settings()
     del fields["agents"]
     fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
+    fields["shards"] = " ".join(result.shards) or None
+    fields["finished"] = "yes" if result.finished else "no"
     fields["heads"] = "  ".join(f"{name} {share:.0%}" for name, share in result.heads.items()) or None
     changed = [f"{key}={value}" for key, value in result.settings.items() if value != usual[key]]
     fields["settings"] = " ".join(changed) or "as specified"

@@ -1,6 +1,5 @@
 """`zoey train`."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,20 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Encoding, Field, Inputs, Lines, Seed, Settings, Size, SwarmEvery, Threads
+from zoey.cli.options import (
+    Encoding,
+    Field,
+    Inputs,
+    Lines,
+    Seed,
+    Settings,
+    Shard,
+    Size,
+    SkipBad,
+    SwarmEvery,
+    Threads,
+    open_files,
+)
 from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
 
@@ -24,29 +36,29 @@ def train(
     settings: Settings = None,
     swarm_every: SwarmEvery = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
-    shard: Annotated[str, Option(metavar="I/N", help="Learn every Nth document, with I from 0.")] = "0/1",
+    shard: Shard = "0/1",
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
     lines: Lines = False,
     field: Field = None,
     encoding: Encoding = defaults.ENCODING,
+    skip_bad: SkipBad = False,
     threads: Threads = None,
 ) -> None:
     """Learn text. Ctrl-C saves, and the same command resumes."""
     from zoey.config import parse_settings
 
-    if not (numbers := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)):
-        raise zoey.OptionError(f"{shard!r} is not a shard; write one such as 0/4")
     if log and log.resolve() in {path.resolve() for path in map(Path, [output, *inputs])}:
         raise zoey.OptionError(f"the log {log} is also the model or an input; choose another name")
-    part, own = (int(numbers[1]), int(numbers[2])), [log] if log else []
-    files = zoey.Files(*inputs, lines=lines, field=field, encoding=encoding, shard=part, leave_out=own)
-
     if "-" in inputs and sys.stdin.isatty():
         say("reading what you type; Ctrl-D ends it")
     config = parse_settings(settings or [])
 
-    with zoey.Organism.open(output, size, seed=seed, config=config) as model, Monitor(log) as monitor:
+    with (
+        open_files(inputs, lines, field, encoding, skip_bad, shard, [log]) as files,
+        zoey.Organism.open(output, size, seed=seed, config=config) as model,
+        Monitor(log) as monitor,
+    ):
         before = model.tokens_seen
         try:
             done = model.train(

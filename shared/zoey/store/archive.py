@@ -47,12 +47,15 @@ def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
     file.write(b"%08x" % crc)
 
 
-def read(file: BinaryIO) -> tuple[Arrays, bytes]:
-    """Check every byte, and map the arrays copy-on-write. Raises ValueError with what is wrong."""
+def read(file: BinaryIO, checked: bool = False) -> tuple[Arrays, bytes]:
+    """Check every byte, and map the arrays copy-on-write. Raises ValueError with what is wrong.
+
+    A file that is already `checked` is only mapped.
+    """
     data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
         raise ValueError("it is cut short, or is a zip that Zoey did not write")
-    if b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
+    if not checked and b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
         raise ValueError("its checksum does not match, so it is damaged")
     try:
         with zipfile.ZipFile(file) as archive:

@@ -55,7 +55,7 @@ class SparseMap:
         probabilities = None
         if rate:
             found = self._evidence(addresses, tokens, start, True)
-            probabilities, _ = self._mix(found, tokens, rate)
+            probabilities = self._mix(found, tokens, rate)[0]
             found[-_UNPROBED:, :, evidence.PROBE0 :] = 0
             self._mix(found[-_UNPROBED:], tokens, rate)
             self._weights *= mixer.UNIT
@@ -69,6 +69,12 @@ class SparseMap:
         """Each token's probability, given those before it in its document."""
         addresses = keys.addresses(self._heads, tokens, start)
         return self._mix(self._evidence(addresses, tokens, start, use_probe), tokens)[0]
+
+    def explain(self, tokens: Tokens, use_probe: bool) -> tuple[F32, dict[str, F32]]:
+        """Each token's probability, and every input's share in it."""
+        found = self._evidence(keys.addresses(self._heads, tokens, 0), tokens, 0, use_probe)
+        probabilities, trust, estimates = self._mix(found, tokens)
+        return probabilities, dict(zip(INPUTS, (trust * estimates).T / probabilities, strict=False))
 
     def distribution(self, history: Tokens, use_probe: bool = True) -> F64:
         """Every token's probability of following `history`, which lies within one document."""
@@ -116,14 +122,14 @@ class SparseMap:
             probe.read(lexicon().group, tokens, start, found)
         return found
 
-    def _mix(self, found: I32, tokens: Tokens, rate: float = 0.0) -> tuple[F32, F32]:
-        """Each token's probability, and its trust in every input."""
+    def _mix(self, found: I32, tokens: Tokens, rate: float = 0.0) -> tuple[F32, F32, F32]:
+        """Each token's probability, its trust in every input, and their estimates."""
         shape, known, mass = (len(found), LANES), lexicon(), self._group_mass()
         estimates, states = np.empty(shape, np.float32), np.empty(shape, np.uint8)
         mixer.estimate(found, tokens, known.spelling, known.group, self.unigram, known.prior, mass, estimates, states)
         probabilities, trust = np.empty(len(found), np.float32), np.empty(shape, np.float32)
         mixer.mix(self._weights, estimates, states, rate, trust, probabilities)
-        return probabilities, trust
+        return probabilities, trust, estimates
 
     def _group_mass(self) -> F64:
         return self._group_counts + lexicon().group_prior

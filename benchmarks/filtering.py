@@ -1,0 +1,107 @@
+"""How well scores tell held-out paragraphs from five kinds of junk, beside KenLM; and what merging shards costs."""
+
+import argparse
+import random
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import kenlm_tools
+import numpy as np
+from measure import ids_of, part, print_table
+from numpy.typing import ArrayLike
+
+import zoey
+from zoey.text.sources import read_chunks
+
+SIZE, SETTING, SHARDS = "4MiB", "-o 4 --prune 0 1 3", 4
+WORDS, MOST = range(40, 201), 500  # in a paragraph, and paragraphs of each kind
+TEMPLATES = (
+    "Buy cheap {} online at the best price, with free shipping on all {} orders over ${n}.",
+    "Find the top {n} {} deals near {}. Compare reviews, ratings and prices today.",
+    "Copyright {n} {} Inc. All rights reserved. Home | About {} | Privacy policy | Contact us.",
+    "Download {} {} free, version {n}. Click here to sign up and subscribe.",
+)
+
+
+def paragraphs(path: Path) -> list[str]:
+    texts = ("".join(document.parts) for document in zoey.Files(path).all_documents())
+    found = [" ".join(each.split()) for text in texts for each in re.split(r"\n\s*\n| \n |\n%\n", text)]
+    found = [each for each in found if len(each.split()) in WORDS]
+    return random.Random(0).sample(found, min(MOST, len(found)))
+
+
+def junk(good: list[str], foreign: list[str]) -> dict[str, list[str]]:
+    """Each is made from the good paragraphs, at about their lengths."""
+    chance, counts = random.Random(0), Counter(word for text in good for word in text.split())
+    keywords = [word for word, _ in counts.most_common(2000) if word.isalpha() and len(word) > 4]
+
+    def spam(words: list[str]) -> str:
+        return " ".join(chance.choices(chance.sample(keywords, 6), k=len(words)))
+
+    def template(words: list[str]) -> str:
+        lines = chance.choices(TEMPLATES, k=len(words) // 14)
+        return " ".join(line.format(*chance.sample(keywords, 2), n=chance.randrange(2000)) for line in lines)
+
+    def repeated(words: list[str]) -> str:
+        sentence = re.split(r"(?<=[.!?]) ", " ".join(words))[0]
+        return " ".join([sentence] * max(len(words) // len(sentence.split()), 3))
+
+    split = [text.split() for text in good]
+    return {
+        "shuffled words": [" ".join(chance.sample(words, len(words))) for words in split],
+        "keyword spam": list(map(spam, split)),
+        "templates": list(map(template, split)),
+        "repeated sentences": list(map(repeated, split)),
+        "another language": foreign,
+    }
+
+
+def auc(good: ArrayLike, bad: ArrayLike) -> str:
+    """The chance that a piece of junk scores higher than a good paragraph."""
+    return f"{(np.sign(np.subtract.outer(bad, good)).mean() + 1) / 2:.3f}"
+
+
+def filtering_rows(corpus: Path, model: zoey.Organism, foreign: list[str], scratch: Path) -> list[list[str]]:
+    kenlm_tools.write_ids(ids_of(part(corpus, "train")), scratch / "train")
+    kenlm_tools.build(scratch / "train", SETTING, scratch / "trie")
+
+    def scores(texts: list[str]) -> tuple[list[float], ...]:
+        kenlm_tools.write_ids(np.concatenate([chunk.tokens for chunk in read_chunks(texts, 1)]), scratch / "texts")
+        ours, theirs = model.score(texts, repetition=True), kenlm_tools.losses(scratch / "trie", scratch / "texts")
+        peer = [loss / each.tokens for loss, each in zip(theirs, ours, strict=True)]
+        return [each.perplexity for each in ours], peer, [each.repetition or 0 for each in ours]
+
+    good = paragraphs(part(corpus, "valid"))
+    usual = scores(good)
+    return [[corpus.name, kind, *map(auc, usual, scores(texts))] for kind, texts in junk(good, foreign).items()]
+
+
+def merging_row(corpus: Path, model: zoey.Organism) -> list[str]:
+    shards = [zoey.Organism(SIZE) for _ in range(SHARDS)]
+    for index, shard in enumerate(shards):
+        shard.train(zoey.Files(part(corpus, "train"), shard=(index, SHARDS)))
+    pairs = [
+        [each.eval(part(corpus, "valid"), probe=probe).perplexity for each in (zoey.Organism.merge(shards), model)]
+        for probe in (True, False)
+    ]
+    return [corpus.name, *(f"{merged:.1f} / {whole:.1f} ({merged / whole - 1:+.1%})" for merged, whole in pairs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("foreign", type=Path, help="paragraphs in another language")
+    parser.add_argument("corpora", nargs="+", type=Path, help="folders, each with train.* and valid.*")
+    options, filtering, merging = parser.parse_args(), [], []
+    for corpus in options.corpora:
+        (model := zoey.Organism(SIZE)).train(part(corpus, "train"))
+        with tempfile.TemporaryDirectory() as scratch:
+            filtering += filtering_rows(corpus, model, paragraphs(options.foreign), Path(scratch))
+        merging.append(merging_row(corpus, model))
+    print_table(["Corpus", "Junk", "Zoey's perplexity", "KenLM's", "Zoey's repetition"], filtering)
+    print_table(["Corpus", "Merged / one pass", "Without the probe"], merging)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""`zoey score`, `zoey filter` and `zoey cutoffs`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import zoey
+from zoey import defaults
+from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, Shard, SkipBad, Threads, open_files
+from zoey.cli.output import say, to_json
+
+Against = Annotated[str | None, Option(metavar="MODEL", help="Compare with this model, in bits a token.")]
+Output = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="One file an input, and not stdout.")]
+Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before the names of the fields that are added.")]
+
+
+def score(
+    model: Model,
+    inputs: Inputs,
+    repetition: Annotated[bool, Option("--repetition", help="Also say how much each document repeats itself.")] = False,
+    against: Against = None,
+    output: Output = None,
+    prefix: Prefix = "",
+    shard: Shard = "0/1",
+    lines: Lines = False,
+    field: Field = None,
+    encoding: Encoding = defaults.ENCODING,
+    skip_bad: SkipBad = False,
+    threads: Threads = None,
+) -> None:
+    """Write a JSON line for each document: its fields, and its scores."""
+    from zoey.corpus import Judge, Scoring, run
+
+    with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output]) as files:
+        run(Scoring(Judge.of(model, against, repetition, threads), prefix), files, output)
+
+
+def keep(
+    model: Model,
+    inputs: Inputs,
+    max_perplexity: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
+    max_repetition: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
+    against: Against = None,
+    max_difference: Annotated[
+        float | None, Option(metavar="X", help="With --against, drop one above this. [0]")
+    ] = None,
+    output: Output = None,
+    rejected: Annotated[Path | None, Option(metavar="DIR", help="Keep what is dropped here, with the reason.")] = None,
+    prefix: Prefix = "",
+    shard: Shard = "0/1",
+    lines: Lines = False,
+    field: Field = None,
+    encoding: Encoding = defaults.ENCODING,
+    skip_bad: SkipBad = False,
+    threads: Threads = None,
+) -> None:
+    """Write the documents that pass, as they came."""
+    from zoey.corpus import Filtering, Judge, run
+
+    if max_difference is not None and not against:
+        raise zoey.OptionError("--max-difference needs --against")
+    asked = {
+        "perplexity": max_perplexity,
+        "repetition": max_repetition,
+        "difference": (max_difference or 0) if against else None,
+    }
+    limits = {name: limit for name, limit in asked.items() if limit is not None}
+    if not limits or any(map(math.isnan, limits.values())):
+        raise zoey.OptionError("give --max-perplexity, --max-repetition or --against; zoey cutoffs suggests values")
+    with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output, rejected]) as files:
+        job = Filtering(Judge.of(model, against, "repetition" in limits, threads), prefix, limits)
+        run(job, files, output, rejected)
+    say(f"kept {job.kept:,} of {job.seen:,} documents")
+
+
+def cutoffs(
+    model: Model,
+    inputs: Inputs,
+    against: Against = None,
+    sample: Annotated[int, Option(metavar="N", min=1, max=10**7, help="Documents, drawn evenly from all.")] = 10_000,
+    lines: Lines = False,
+    field: Field = None,
+    encoding: Encoding = defaults.ENCODING,
+    skip_bad: SkipBad = False,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Show percentiles of the scores, to choose limits that every shard can share."""
+    from zoey.corpus import Judge, percentiles
+
+    with open_files(inputs, lines, field, encoding, skip_bad, "0/1", [model, against]) as files:
+        table = percentiles(Judge.of(model, against, True, threads), files, sample)
+    if json:
+        return print(to_json(table))
+    print("percentile" + "".join(f"{name:>12}" for name in table))
+    for percent in table["perplexity"]:
+        print(f"{percent:10}" + "".join(f"{column[percent]:12.3f}" for column in table.values()))

@@ -1,0 +1,91 @@
+"""`zoey explain`: a text coloured by surprise, and the heads behind each token."""
+
+import html
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import zoey
+from zoey.cli.options import Json, Model, NoProbe, Text
+from zoey.cli.output import printable, to_json, write_report
+
+_MOST_BITS = 16  # about those of a token drawn at random
+_SHADES = ((214, 240, 214), (255, 243, 176), (255, 150, 130))  # at none, half and all of those; black reads on each
+_HEADS_SHOWN = 3
+_STYLE = """body { font: 16px/1.6 system-ui, sans-serif; max-width: 50em; margin: 2em auto; padding: 0 1em; color: #000;
+background: #fff } .text { white-space: pre-wrap; overflow-wrap: anywhere; font-size: 1.15em }
+.text span { border-right: 1px solid #fff } table { border-collapse: collapse } th { text-align: left }
+td, th { padding: 0 .6em; border-bottom: 1px solid #fff } td:first-child { white-space: pre; font-family: monospace }
+td:nth-child(2) { text-align: right }"""
+
+
+def explain(
+    model: Model,
+    text: Text,
+    page: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Write one page, which needs nothing else.")
+    ] = None,
+    no_probe: NoProbe = False,
+    json: Json = False,
+) -> None:
+    """Colour each token by surprise, and show which heads predicted it."""
+    tokens = zoey.Organism.load(model).explain(text, probe=not no_probe)
+    if page:
+        write_report(page, _page(tokens).encode())
+    if json:
+        print(to_json(tokens))
+    elif not page:
+        _print(tokens)
+
+
+def _print(tokens: list["zoey.Explained"]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text as Styled
+
+    table = Table("token", "bits", "predicted by", box=None, pad_edge=False)
+    table.columns[1].justify = "right"
+    for token in tokens:
+        table.add_row(
+            Styled(_label(token), f"black on {_shade(token.bits)}"), f"{token.bits:.1f}", Styled(_heads(token))
+        )
+    spans = ((printable(token.text, keep="\n"), f"black on {_shade(token.bits)}") for token in tokens)
+    Console(highlight=False).print(Styled.assemble(*spans), "", table, "", Styled(_summary(tokens)), sep="\n")
+
+
+def _page(tokens: list["zoey.Explained"]) -> str:
+    spans, rows = [], []
+    for token in tokens:
+        style, shown = f'style="background: {_shade(token.bits)}"', html.escape(printable(token.text, keep="\n\t"))
+        spans.append(f'<span {style} title="{token.bits:.1f} bits: {_heads(token)}">{shown}</span>')
+        rows.append(f"<tr><td {style}>{html.escape(_label(token))}<td>{token.bits:.1f}<td>{_heads(token)}")
+    legend = " ".join(f'<span style="background: {_shade(bits)}">&ensp;{bits}&ensp;</span>' for bits in range(0, 17, 4))
+    return "\n".join(
+        [
+            f'<!doctype html><meta charset="utf-8"><title>Zoey explains</title><style>{_STYLE}</style>',
+            f"<p>{_summary(tokens)}. Bits of surprise: {legend}",
+            f'<p class="text">{"".join(spans)}</p>',
+            "<table><tr><th>token<th>bits<th>predicted by",
+            *rows,
+            "</table>\n",
+        ]
+    )
+
+
+def _label(token: "zoey.Explained") -> str:
+    return printable(token.text) or ("(end)" if token.is_end else "(part)")
+
+
+def _heads(token: "zoey.Explained") -> str:
+    return ", ".join(f"{name} {share:.0%}" for name, share in list(token.heads.items())[:_HEADS_SHOWN])
+
+
+def _summary(tokens: list["zoey.Explained"]) -> str:
+    return f"{len(tokens):,} tokens, perplexity {2 ** (sum(token.bits for token in tokens) / len(tokens)):,.1f}"
+
+
+def _shade(bits: float) -> str:
+    half, way = divmod(min(max(2 * bits / _MOST_BITS, 0), 1.999), 1)
+    pairs = zip(_SHADES[int(half)], _SHADES[int(half) + 1], strict=True)
+    return "#" + "".join(f"{round(low + way * (high - low)):02x}" for low, high in pairs)

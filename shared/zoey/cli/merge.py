@@ -1,0 +1,29 @@
+"""`zoey merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import zoey
+from zoey.cli.output import printable
+
+
+def merge(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Of one size and layout.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The merged model.")],
+    weights: Annotated[str | None, Option(metavar="A,B,...", help="How much each counts. [all alike]")] = None,
+    force: Annotated[bool, Option("--force", help="Replace another model that is at the output.")] = False,
+) -> None:
+    """Make one model of several, such as shards."""
+    if output.exists() and any(model.exists() and model.samefile(output) for model in models):
+        raise zoey.OptionError(f"the output {output} is also an input, and would be counted again; choose another name")
+    try:
+        shares = [float(weight) for weight in weights.split(",")] if weights else None
+    except ValueError:
+        raise zoey.OptionError(f"{weights!r} is not a list of weights; write one such as 3,1") from None
+    merged = zoey.Organism.merge(models, shares)
+    if output.is_file() and not force and not merged.continues(zoey.Organism.load(output)):
+        raise zoey.ModelError(f"{output} is another model; choose another name, or pass --force")
+    merged.save(output)
+    print(printable(f"{output}: {len(models)} models, {merged.tokens_seen:,} tokens"))
