@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 from conftest import ZOEY, error_of, run, write_records
 
@@ -225,3 +226,24 @@ def test_every_recipe(tmp_path, english):
     assert (tmp_path / "training.png").read_bytes().startswith(b"\x89PNG")
     assert Organism.load(tmp_path / "merged.zoey").tokens_seen == Organism.load(tmp_path / "good.zoey").tokens_seen
     assert "nothing to draw" in run("plot", tmp_path / "closer.jsonl", "-o", tmp_path / "a.png", status=1).stderr
+
+
+def test_no_output_is_lost_trusted_or_fed_back(tmp_path, model_file):
+    path, out = write_records(tmp_path / "a.jsonl", [GOOD]), tmp_path / "out"
+    run("score", model_file, "-", "-o", out, input="first")
+    assert "from a pipe" in error_of("score", model_file, "-", "-o", out, input="second")
+    run("score", model_file, path, "-o", out)
+    (out / "a.jsonl").write_text("")
+    run("score", model_file, path, "-o", out)
+    assert len(records((out / "a.jsonl").read_text())) == 1
+    with path.open("a") as appending:
+        done = subprocess.run([*ZOEY, "score", model_file, path], stdout=appending, stderr=subprocess.PIPE, text=True)
+    assert "both an input and the output" in done.stderr
+    assert "all 1 records are bad" in run("score", model_file, path, "--field", "txt", "--skip-bad", status=1).stderr
+
+
+def test_parquets_values_become_json(tmp_path, model_file):
+    columns = {"text": ["a"], "b": [b"\xff"], "n": [[float("nan")]], "t": pyarrow.array([1], pyarrow.timestamp("ns"))}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path := tmp_path / "a.parquet")
+    (row,) = records(run("score", model_file, path).stdout)
+    assert [row[name] for name in columns] == ["a", "/w==", [None], "1970-01-01 00:00:00.000000001"]

@@ -7,6 +7,7 @@ import lzma
 import tarfile
 import threading
 
+import fsspec
 import numpy as np
 import pyarrow.parquet
 import pytest
@@ -39,7 +40,8 @@ def read(path, data=None, **options):
         ("a.json", RECORDS.rstrip().encode()),
         ("a.jsonl", RECORDS.encode("utf-16")),
         ("a.jsonl", b"\xfe\xff" + RECORDS.encode("utf-16-be")),
-        ("nameless", gzip.compress(RECORDS.encode())),
+        ("nameless", gzip.compress(b"\n { " + RECORDS.encode()[1:])),
+        ("a.jsonl.1", RECORDS.encode()),
         *((f"a.jsonl.{suffix}", compress(RECORDS.encode())) for suffix, compress in COMPRESS.items()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -130,7 +132,9 @@ def test_nested_fields_and_chats(tmp_path):
         {"role": "ai", "content": [{"text": "Yes"}]},
     ]
     path = tmp_path / "a.jsonl"
-    assert read(path, json.dumps({"messages": chat, "a": {"b": ["c"]}, "d.e": "f"}).encode()) == ["Hi\n\nYes"]
+    assert read(path, json.dumps({"text": None, "messages": chat, "a": {"b": ["c"]}, "d.e": "f"}).encode()) == [
+        "Hi\n\nYes"
+    ]
     assert [read(path, field=field) for field in ("a.b.0", "d.e", "messages.0.content")] == [["c"], ["f"], ["Hi"]]
 
 
@@ -159,13 +163,18 @@ def test_urls_are_read_and_recognised_and_their_secrets_never_shown(tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url, model = f"http://127.0.0.1:{server.server_port}", Organism("256KiB")
-        assert read(f"{url}/a.jsonl.gz?sig=secret") == read(f"file://{tmp_path}/*.gz") == TEXTS
+        assert read(f"{url}/a.jsonl.gz?sig=secret") == TEXTS
         assert [model.train(Files(f"{url}/big.txt?sig={n}")).tokens for n in range(2)] == [50_002, 0]
         with pytest.raises(InputError, match=r"missing\.txt") as caught:
             read(f"{url}/missing.txt?sig=secret")
         server.shutdown()
     assert "secret" not in str(caught.value)
-    assert read(f"file://{tmp_path}") == read(tmp_path)
+    fsspec.filesystem("memory").pipe({"/in/a.txt": b"one", "/in/deep/b.txt": b"two", "/in/.hidden": b"no"})
+    assert (read("memory://in"), read("memory://in/*.txt"), read(f"file://{tmp_path}/*.gz")) == (
+        ["one", "two"],
+        ["one"],
+        TEXTS,
+    )
 
 
 def test_bad_records_can_be_counted_and_passed_over(tmp_path):

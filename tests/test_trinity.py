@@ -170,7 +170,8 @@ def test_any_unicode_text_trains_and_unknown_characters_are_counted(tmp_path, ru
     result = Trinity.load(tmp_path / "model.trinity").eval(poem + "新字")
     assert (result.characters, result.unknown) == (len(poem) + 2, 3)
     assert rule != "latent" or result.top1 > 0.6
-    assert model.eval("新字").top1 == 0
+    with pytest.raises(zoey.InputError, match="none of the text's 2"):
+        model.eval("新字")
     assert len(list(model.generate("新字"))) == 200
 
 

@@ -68,11 +68,12 @@ def keep(
     }
     limits = {name: limit for name, limit in asked.items() if limit is not None}
     if not limits or any(map(math.isnan, limits.values())):
-        raise zoey.OptionError("give --max-perplexity, --max-repetition or --against; zoey cutoffs suggests values")
+        raise zoey.OptionError("give --against, or a number for --max-perplexity or --max-repetition; see zoey cutoffs")
     with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output, rejected]) as files:
         job = Filtering(Judge.of(model, against, "repetition" in limits, threads), prefix, limits)
         run(job, files, output, rejected)
-    say(f"kept {job.kept:,} of {job.seen:,} documents")
+    if job.seen or not output:
+        say(f"kept {job.kept:,} of {job.seen:,} documents")
 
 
 def cutoffs(

@@ -51,5 +51,7 @@ def open_files(
 
     options: dict[str, Any] = {"lines": lines, "field": field, "encoding": encoding, "skip_bad": skip_bad}
     yield (files := zoey.Files(*inputs, **options, shard=parse_shard(shard), leave_out=list(filter(None, own))))
+    if files.skipped and files.skipped == files.offered:
+        raise zoey.InputError(f"all {files.skipped:,} records are bad; check --field and --encoding")
     if files.skipped:
         say(f"bad records skipped: {files.skipped:,}")

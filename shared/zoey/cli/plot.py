@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import zoey
 from zoey.cli.output import write_report
+from zoey.cli.progress import is_log
 
 _PANELS = {
     "Running perplexity": ["perplexity"],
@@ -64,6 +65,8 @@ def plot(
 
 def _read(log: Path) -> defaultdict[str, "array.array[float]"]:
     """Each line's points, as x, y, x, y, ..."""
+    if log.is_file() and not is_log(log):
+        raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")
     series: defaultdict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
     for document in zoey.Files(log, field="event", skip_bad=True).all_documents():  # a crash can leave half a line
         event = document.fields or {}

@@ -1,6 +1,8 @@
 """What `score` and `filter` write for each document. A JSON record is never parsed and written again, only added to."""
 
+import base64
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -76,8 +78,21 @@ def _record(document: Document, added: dict[str, Any]) -> bytes:
             f"{document.place} already has a field {min(clashes)!r}; name the new ones apart with --prefix"
         )
     if document.line is None:
-        return _encoded(json.dumps(fields | added, default=str))
+        return _encoded(json.dumps(_as_json(fields | added)))
     return _encoded(f"{document.line[:-1]}, {json.dumps(added)[1:]}" if added else document.line)
+
+
+def _as_json(value: Any) -> Any:
+    """Parquet has more kinds of value than JSON."""
+    if isinstance(value, dict):
+        return {str(name): _as_json(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value if isinstance(value, str | int | None) else str(value)
 
 
 def _encoded(line: str) -> bytes:

@@ -2,9 +2,13 @@
 
 import contextlib
 import io
+import itertools
 import logging
+import os
+import stat
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,20 +32,29 @@ class _Result:
             raise OptionError(
                 f"{path} exists, and was not made with this model and these options; choose another folder"
             )
-        self.finished = path.exists() and source is not None and found == self._text
+        if path.exists() and source is None:
+            raise OptionError(f"{path} exists, and may be of other text from a pipe; move it, or choose another folder")
+        self.finished = path.exists() and found == f"{self._text} {path.stat().st_size}"
 
-    def begin(self, stack: contextlib.ExitStack) -> BinaryIO:
-        writer = stack.enter_context(Writer(self.path, holder="command"))
-        self.path.unlink(missing_ok=True)  # it is of an input that has changed since
-        self._stamp.write_text(self._text)
-        return stack.enter_context(writer.replacing())
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        with Writer(self.path, holder="command") as writer:
+            self.path.unlink(missing_ok=True)  # it, or its input, has changed since
+            with writer.replacing() as file:
+                yield file
+                self._stamp.write_text(f"{self._text} {file.tell()}")
 
 
 def run(job: Scoring | Filtering, files: Files, output: Path | None, rejected: Path | None = None) -> None:
     stdout = _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
+    sources, written = files.listing(), os.fstat(sys.stdout.fileno())
+    for source in sources if stat.S_ISREG(written.st_mode) else ():
+        if not source.remote and source.size is not None and os.path.samestat(Path(source.shown).stat(), written):
+            raise OptionError(f"{source} is both an input and the output; write somewhere else")
+    if output and output.suffix.lower() in JSON_LINES and not output.is_dir():
+        raise OptionError(f"-o takes a folder; for one file, write > {output}")
     if not (output or rejected):
-        return job.write(files.all_documents(), stdout, None)
-    sources = files.listing()
+        return job.write(itertools.chain.from_iterable(map(files.documents, sources, itertools.count())), stdout, None)
     identity = short_hash(job.identity(), files.lines, files.field, files.encoding, files.shard)
     plans = []
     for source in sources:
@@ -65,7 +78,10 @@ def run(job: Scoring | Filtering, files: Files, output: Path | None, rejected: P
             skipped += 1
             continue
         with contextlib.ExitStack() as stack:
-            streams = kept.begin(stack) if kept else stdout, dropped.begin(stack) if dropped else None
+            streams = (
+                stack.enter_context(kept.writing()) if kept else stdout,
+                stack.enter_context(dropped.writing()) if dropped else None,
+            )
             job.write(files.documents(source, number), *streams)
     if skipped:
         log.warning("skipped %s of %s inputs, whose outputs are finished", f"{skipped:,}", f"{len(sources):,}")

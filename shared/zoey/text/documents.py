@@ -89,23 +89,37 @@ class Reader(NamedTuple):
             raise InputError(
                 f"{self.file} is Parquet, which needs pyarrow; install zoey with the extra [parquet]"
             ) from None
+        if not file.seekable():
+            raise InputError(f"{self.file} is Parquet, which is read from its end; name it as a file")
+
+        def as_rows(batch: Any) -> list[dict[str, Any]]:
+            """Times become text, since Python's own cannot hold nanoseconds."""
+            columns = [each.cast("string") if pyarrow.types.is_timestamp(each.type) else each for each in batch.columns]
+            return pyarrow.record_batch(columns, names=batch.schema.names).to_pylist()
+
         try:
             batches = pyarrow.parquet.ParquetFile(file).iter_batches(_ROWS)
-            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+            for number, row in enumerate(itertools.chain.from_iterable(map(as_rows, batches)), 1):
                 try:
                     yield from [self._document(row, number, None)] if self.mine() else []
                 except InputError as error:
                     self.on_bad(error)
-        except pyarrow.ArrowException as error:
-            raise InputError(f"{self.file} is Parquet that is cut off, damaged or in a pipe ({error})") from None
+        except (pyarrow.ArrowException, ValueError) as error:
+            raise InputError(
+                f"{self.file} is Parquet that is cut off, damaged, or of a type that cannot be read ({error})"
+            ) from None
 
     def _document(self, record: Any, number: int, line: str | None) -> Document:
         if not isinstance(record, dict):
             raise InputError(f"{self.file}:{number}: this is not a JSON object; each line must be one")
-        field = self.field or ("messages" if "text" not in record and "messages" in record else "text")
+        field = self.field or ("messages" if record.get("text") is None and "messages" in record else "text")
         if (text := _text(_value(record, field))) is None:
             names = [name for name in record if _text(record[name]) is not None][:8]
-            fix = f"choose from {names} with --field" if names else "name its field with --field, as in a.b"
+            fix = (
+                f"choose from {names} with --field"
+                if names
+                else "name a string, or a list of messages with content, with --field"
+            )
             raise InputError(f"{self.file}:{number}: the record has no text in {field!r}; {fix}")
         return Document([text], self.file, number, record, line)
 

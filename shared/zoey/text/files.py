@@ -8,6 +8,7 @@ import itertools
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from zoey.text.tokenizer import PIECE
 
 log = logging.getLogger("zoey")
 JSON_LINES = {".jsonl", ".ndjson", ".json"}
+_RECORD_SUFFIXES = {*JSON_LINES, ".parquet"}
+_RECORD_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _END = 1 << 16  # bytes from each end of a file that go into its mark
 _BAD_SHOWN = 3
 
@@ -53,7 +56,7 @@ class Files:
             raise InputError("an input's name is empty; name a file or a folder")
         self.paths, self.leave_out = [os.fspath(path) for path in paths], [Path(path) for path in leave_out]
         self.lines, self.field, self.encoding, self.shard, self._skip_bad = lines, field, encoding, shard, skip_bad
-        self.skipped = 0
+        self.skipped = self.offered = 0  # bad records, and all documents of this shard
         self._open: Any = None
         self._cut = False
 
@@ -83,14 +86,19 @@ class Files:
 
     def has_records(self, source: Input) -> bool:
         """As far as its name and the options say."""
-        return bool(self.field) or plain_name(source).suffix.lower() in {*JSON_LINES, ".parquet"}
+        return bool(self.field) or not _RECORD_SUFFIXES.isdisjoint(_suffixes(source))
 
     def documents(
         self, source: Input, number: int, on_position: Callable[[int], None] = lambda _: None
     ) -> Iterator[Document]:
         """The documents of the listing's file `number`. `on_position` hears how many of its bytes have been read."""
         turns = itertools.count(number - self.shard[0])
-        reader = Reader(source.shown, self.field, lambda: next(turns) % self.shard[1] == 0, self._on_bad)
+
+        def mine() -> bool:
+            self.offered += (taken := next(turns) % self.shard[1] == 0)
+            return taken
+
+        reader = Reader(source.shown, self.field, mine, self._on_bad)
         with self._reading(source), contextlib.ExitStack() as stack:
             opened: Any = stack.enter_context(source.open())
             self._open, self._cut = None if source.remote else opened, False
@@ -111,9 +119,7 @@ class Files:
                             on_position(opened.tell())
                         yield part
 
-            nameless_records = (
-                not (plain_name(source).suffix or self.lines) and head.lstrip(b"\xef\xbb\xbf")[:2] == b'{"'
-            )
+            nameless_records = not plain_name(source).suffix and _RECORD_START.match(head)
             if self.has_records(source) or nameless_records:
                 yield from reader.records(read(text.readline, documents.LONGEST_RECORD))
             else:
@@ -155,6 +161,12 @@ def plain_name(source: Input) -> Path:
     """Its relative name, without a suffix of compression."""
     name = Path(source.relative)
     return name.with_suffix("") if name.suffix.lower() in containers.COMPRESSIONS else name
+
+
+def _suffixes(source: Input) -> list[str]:
+    """The last, and before that one that a rotation or an editor may have added to, as in a.jsonl.1 or a.jsonl.txt."""
+    suffixes = [suffix.lower() for suffix in plain_name(source).suffixes[-2:]]
+    return suffixes if suffixes and re.fullmatch(r"\.(\d+|txt)", suffixes[-1]) else suffixes[-1:]
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -33,6 +33,7 @@ def expand(named: str, unwanted: set[Path], allow_empty: bool) -> dict[str, Inpu
     """The inputs that one name stands for, by their full names. Folders leave out hidden names and `unwanted`."""
     if named == STDIN:
         return {"": Input("standard input", PurePosixPath("stdin"), None, 0, lambda: os.fdopen(os.dup(0), "rb"))}
+    named = named.removeprefix("file://")
     remote = bool(_URL.match(named))
     with explained(without_secrets(named), remote):
         found = dict(_remote(named) if remote else _local(named, unwanted))
@@ -79,6 +80,8 @@ def _remote(url: str) -> Iterator[tuple[str, Input]]:
     system, path = fsspec.url_to_fs(url)
     options: dict[str, Any] = {}
     if url.lower().startswith(("http://", "https://")):  # one file, whose ? is no wildcard
+        if without_secrets(url).endswith("/"):
+            raise InputError(f"{without_secrets(url)} is a folder, which HTTP cannot list; name each file")
         base, details = without_secrets(path).rpartition("/")[0], {path: system.info(path)}
         options = {} if without_secrets(path).lower().endswith(".parquet") else {"block_size": 0}  # as one stream
     elif glob.has_magic(path):
@@ -111,5 +114,5 @@ def explained(name: object, remote: bool) -> Iterator[None]:
             raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
         if not remote:
             raise
-        cause = without_secrets(" ".join(f"{type(error).__name__}: {error}".split()))[:300]
+        cause = without_secrets(" ".join(f"{type(error).__name__}: {error.__cause__ or error}".split()))[:300]
         raise InputError(f"cannot read {name} ({cause})") from None

@@ -66,7 +66,7 @@ def as_tokens(ids: ArrayLike) -> Tokens:
     """Check ids that come from outside: kernels index with them."""
     given = np.asarray(ids)
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
-        raise InputError(f"expected a sequence of token ids, not {type(ids).__name__}")
+        raise InputError(f"token ids are whole numbers in one row, and this is {given.dtype} of shape {given.shape}")
     if given.size and not 0 <= given.min() <= given.max() < VOCABULARY:
         raise InputError(f"ids run from {given.min()} to {given.max()}, but GPT-2's are 0 to {VOCABULARY - 1}")
     return np.ascontiguousarray(given, np.uint16)

@@ -84,8 +84,10 @@ class Trinity:
         """The baselines count the text `counted`. Without it, each half of `text` is scored from the other's counts."""
         weights = self._trained()
         ids = weights.ids(_read(text))
-        if len(ids) == CONTEXT:
-            raise InputError("the text is empty; give some to score")
+        if ids.min() == len(weights.symbols):
+            raise InputError(
+                f"none of the text's {len(ids) - CONTEXT:,} characters is known to the model; give other text"
+            )
         own, middle = ids[CONTEXT - 1 :], (len(ids) - CONTEXT) // 2
         halves = own[: middle + 1], own[middle:]
         folds = [halves, halves[::-1]] if counted is None else [(weights.ids(_read(counted))[CONTEXT - 1 :], own)]
