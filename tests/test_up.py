@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -126,3 +127,23 @@ def test_every_grpcurl_line_that_is_printed_or_documented(tmp_path, english):
     assert "SERVING" in replies["grpc.health.v1.Health/Check"]
     assert replies["zoey.v1.Trainer/Watch"].count('"state"') >= 2
     assert all(reply.strip() for reply in replies.values())
+
+
+def test_until_done_gives_up_on_a_full_disk(tmp_path):
+    (tmp_path / "a.txt").write_text("text")
+    with subprocess.Popen(
+        [*ZOEY, "up", "--dir", "run", "--port", str(free_ports()), "--until-done", "a.txt"],
+        cwd=tmp_path,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            store = eventually(
+                lambda: [pid for pid, command in children(process).items() if "zoey_checkpoint" in command]
+            )
+            resource.prlimit(store[0], resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+            assert "File too large" in process.communicate(timeout=180)[1].splitlines()[-1]
+        finally:
+            process.kill()
+    assert process.returncode == 1

@@ -82,7 +82,9 @@ class Trainer(Service[TrainerSettings]):
         if run := self._run:
             async with run.learning.turn:  # the batch in hand
                 pass
-            if not await self.node.until(lambda: not run.snapshots.changed, self.settings.grace):
+            run.snapshots.fault = ""  # so that one more try is waited for
+            await self.node.until(lambda: not run.snapshots.changed or run.snapshots.fault, self.settings.grace)
+            if run.snapshots.changed:
                 log.error("stopping with tokens unsaved, which will be learnt again: %s", self._hold())
         for link, _ in self._hub.links.values():
             link.end("the trainer is stopping")
