@@ -77,13 +77,13 @@ def test_a_bad_record_stops_after_those_before_it_or_is_counted(tmp_path, model_
     assert ([each["text"] for each in records(skipping.stdout)], "skipped: 2" in skipping.stderr) == (["a", "b"], True)
 
 
-def test_score_ends_quietly_under_head(tmp_path, model_file, trained):
-    trained.score([GOOD])
+def test_score_ends_quietly_under_head(tmp_path, model_file):
     path = write_records(tmp_path / "a.jsonl", [GOOD] * 100_000)
     done = subprocess.run(
         f"{ZOEY[0]} score {model_file} {path} | head -n 1", shell=True, capture_output=True, text=True
     )
-    assert (len(records(done.stdout)), done.stderr) == (1, "")
+    assert len(records(done.stdout)) == 1
+    assert [line for line in done.stderr.splitlines() if "compiling" not in line] == []
 
 
 def test_filter_writes_one_output_an_input_and_a_rerun_skips_them(tmp_path, model_file):

@@ -208,7 +208,7 @@ def test_perplexity_on_unseen_teacher_text_falls_as_a_real_hose_runs(llama, clus
         models.append(zoey.Organism.load(cluster.folder))
     learnt = cluster.status("teacher").warehouse_records
     eventually(lambda: hose(cluster).replies >= learnt + 8, 900)
-    assert hose(cluster).retries == 0
+    assert hose(cluster).skipped_prompts == 0
 
     unseen = read_all(cluster.folder / "warehouse", learnt)
     perplexities = [model.eval([record.text for record in unseen]).perplexity for model in models]

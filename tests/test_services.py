@@ -152,10 +152,14 @@ def test_random_bytes_as_a_request_get_a_clear_status(running):
 
 
 def test_status_watch_metrics_and_logs(running, english):
-    running.call("teacher", "Feed", text=english[1], wait=True)
-    eventually(
-        lambda: running.status("trainer").classic.vsa_ppl or not running.call("teacher", "Feed", text=english[2])
-    )
+    def sampled():
+        tokens = running.status("trainer").classic.vsa_ppl_tokens
+        running.call("teacher", "Feed", text=english[1], wait=True)
+        time.sleep(1)
+        return running.status("trainer").classic.vsa_ppl_tokens > tokens
+
+    for _ in range(2):  # the first sample may be of an earlier test's text
+        eventually(sampled)
     watch = running.client("trainer").stream("Watch", seconds=0.1)
     status, _ = next(watch), next(watch)
     assert sorted(peer.role for peer in status.peers) == ["cleaner", "files", "reader", "store", "warehouse"]
