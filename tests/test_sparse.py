@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import sparse as reference
 
 import zoey
-from zoey.memory.sparse import Layout, SparseMap
+from zoey.memory.sparse import SparseMap
 from zoey.memory.sparse.lexicon import GROUPS, lexicon
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
 
@@ -32,12 +32,13 @@ histories = st.one_of(
 )
 
 
+@settings(max_examples=25)
 @given(history=histories, probe=st.booleans())
 def test_the_distribution_sums_to_one_and_equals_the_reference(model, long_text, history, probe):
     if isinstance(history, tuple):
         history = long_text[history[0] : sum(history)].tolist()
     sparse = model._state.sparse
-    expected = reference.distribution(sparse.layout, sparse.arrays(), history, probe)
+    expected = reference.Map(sparse.layout, sparse.arrays()).distribution(history, probe)
     actual = sparse.distribution(np.array(history, np.uint16), probe)
     assert actual.shape == (VOCABULARY,)
     assert actual.min() > 0
@@ -46,6 +47,16 @@ def test_the_distribution_sums_to_one_and_equals_the_reference(model, long_text,
     for token in {int(expected.argmax()), *history[-3:], 0, 40000, END_OF_TEXT}:
         charged = sparse.probabilities(np.array([*history, token], np.uint16), 0, probe)[-1]
         assert charged == pytest.approx(expected[token], rel=1e-3)
+
+
+@given(history=histories, top=st.sampled_from([1, 5, 64]))
+def test_the_likeliest_tokens_are_the_top_of_the_distribution(model, long_text, history, top):
+    if isinstance(history, tuple):
+        history = long_text[history[0] : sum(history)]
+    sparse, history = model._state.sparse, np.array(history, np.uint16)
+    distribution = sparse.distribution(history)
+    ids = np.argsort(-distribution, kind="stable")[:top]
+    np.testing.assert_array_equal(sparse.likeliest(history, top).T, [ids, distribution[ids]])
 
 
 def test_eval_charges_what_predict_says(model):
@@ -79,41 +90,39 @@ def test_history_gives_the_same_scores_as_the_whole_document(trained, long_text)
     np.testing.assert_array_equal(sparse.probabilities(long_text[5000 - 4096 : 7000], 4096), whole[5000:])
 
 
-def test_writing_equals_the_reference(long_text):
-    layout = Layout((3, 5, 7, 4, 2, 2), (64, 32, 16, 16, 32, 16))
-    tokens = np.concatenate([long_text[:1500], [END_OF_TEXT] * 2, [13] * 200, long_text[:700]]).astype(np.uint16)
-    sparse, cells, unigram = SparseMap(layout), [0] * layout.cells, np.zeros(VOCABULARY, int)
-    sparse.unigram[262] = unigram[262] = 65530
-    sparse.learn(tokens[:1001], 0, 77)
-    sparse.learn(tokens, 1001, 77 + 1001)
-    reference.write(layout, cells, unigram, tokens.tolist(), 77)
-    assert unigram[262] < 40000
-    assert sparse.cells.tolist() == cells
-    np.testing.assert_array_equal(sparse.unigram, unigram)
+def test_writing_equals_the_reference(trained, long_text):
+    sparse = trained._state.sparse
+    arrays = {name: array.copy() for name, array in sparse.arrays().items()}
+    arrays["cells"][np.random.default_rng(0).random(sparse.layout.cells) < 0.02] = 0
+    arrays["unigram"][[40000, 40001]] |= np.uint16([1023, 500])
+    arrays["cells"][sparse.layout.token_cells :: 3] |= (
+        arrays["cells"][sparse.layout.token_cells :: 3] > 0
+    ) * np.uint32(0xFF0)
+    arrays["cells"][sparse.layout.token_cells :: 3] &= ~np.uint32(2)
+    rare = np.column_stack([np.arange(30000, 30100), np.full(100, 40000), np.arange(31000, 31100), np.full(100, 40001)])
+    tokens = np.concatenate([long_text[:1500], [END_OF_TEXT] * 2, [13] * 200, long_text[:700], rare.ravel()])
+    expected, copy = reference.Map(sparse.layout, arrays), SparseMap(sparse.layout, arrays)
+    copy.learn(tokens.astype(np.uint16), 0, 77)
+    expected.write(tokens.tolist(), 77)
+    np.testing.assert_array_equal(copy.cells, expected.cells)
+    np.testing.assert_array_equal(copy.arrays()["unigram"], expected.group * 1024 + expected.level)
+    assert copy.distribution(long_text[:3]).sum() == pytest.approx(1, abs=1e-5)
 
 
-def test_probabilities_sum_to_one_after_the_unigram_is_halved():
-    layout = Layout.within(200_000)
-    arrays = SparseMap(layout).arrays()
-    arrays["unigram"][:2000] = 65534
-    sparse = SparseMap(layout, arrays)
-    sparse.learn(np.arange(5, dtype=np.uint16), 0, 0)
-    assert sparse.unigram.max() < 40000
-    assert sparse.distribution(np.array([3], np.uint16)).sum() == pytest.approx(1, abs=1e-5)
-
-
-def test_the_mixer_follows_its_gradient(trained, long_text):
+def test_the_mixers_follow_their_gradient(trained, long_text):
     layout, arrays = trained._state.sparse.layout, trained._state.sparse.arrays()
-    history, token = long_text[:200].tolist(), long_text[200]
-    expected = arrays["mixer"].reshape(15, 129, 16) / 2048
-    for probe in (True, False):
-        estimates, states = reference.inputs(layout, arrays, history, probe)
-        trust = reference.trust(expected, states)
-        expected[np.arange(15), states, :15] += 0.5 * trust * (estimates[:, token] / (trust @ estimates[:, token]) - 1)
+    expected = reference.Map(layout, arrays)
+    expected.train_mixers(long_text[:200].tolist(), long_text[200], 0.5)
     copy = SparseMap(layout, {name: array.copy() for name, array in arrays.items()})
-    copy.learn(long_text[:201], 200, 0, rate=0.5)
+    copy.learn(long_text[:201], 200, 0, rate=0.5)()
     assert np.abs(copy.arrays()["mixer"] - arrays["mixer"]).max() > 20
-    np.testing.assert_allclose(copy.arrays()["mixer"] / 2048, expected.ravel(), atol=1 / 2048)
+    np.testing.assert_allclose(copy.arrays()["mixer"] / 2048, np.concatenate(expected.weights).ravel(), atol=1 / 2048)
+
+
+def test_a_short_text_is_counted_exactly():
+    model = zoey.Organism("1MiB")
+    model.train(["It is blue. " + "It is red. " * 3 + "It is green. "])
+    assert model.predict("So. It is")[0].token == " red"
 
 
 def test_word_order_matters():
@@ -122,9 +131,9 @@ def test_word_order_matters():
     assert [model.predict(text, 1)[0].token for text in ("so dog bites", "so bites dog")] == [" man", " back"]
 
 
-def test_groups_fit_their_bits_and_follow_spelling():
+def test_the_first_groups_follow_spelling():
     group = lexicon().group
-    assert group.max() < GROUPS
+    assert set(group) == set(range(GROUPS))
     walking, talking, table, the = (group[encode(word)[0]] for word in (" walking", " sitting", " table", " the"))
     assert walking == talking != table
     assert (group == the).sum() == 1

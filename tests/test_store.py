@@ -84,8 +84,8 @@ def test_any_flipped_bit_or_truncation_is_refused(tmp_path):
         ({"format": 2}, "newer Zoey"),
         ({"tokenizer": "other"}, "tokenizer"),
         ({"tokens_seen": "many"}, "tokens_seen"),
-        ({"layout": {"buckets": [9999] * 6, "widths": [1024] * 6}}, "layout"),
-        ({"layout": {"buckets": [1] * 6, "widths": [7] * 6}}, "widths"),
+        ({"layout": {"token_cells": 1 << 20, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "its layout"),
+        ({"layout": {"token_cells": 64, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "too small"),
     ],
 )
 def test_a_sealed_file_must_still_make_sense(model_file, changes, message):

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken_ext.openai_public import r50k_pat_str
 
-from zoey.text import tokenizer
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, decode, encode, token_bytes
+from zoey.text import tokenizer, words
+from zoey.text.tokenizer import BOUNDARY, END_OF_TEXT, VOCABULARY, decode, encode, token_bytes
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +77,30 @@ def test_cutting_never_changes_the_tokens(uncut, runs):
     assert "".join(pieces) == text
     assert max(map(len, pieces)) <= 2 * 1501
     assert [token for piece in pieces for token in uncut(piece)] == uncut(text)
+
+
+SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
+WORDS = [
+    *BITS,
+    *SPACES,
+    "\0",
+    "Z",
+    "z{",
+    "`@[",
+    "”",
+    "\u0440",
+    "\ud800",
+    "x" * 31,
+    " " + "é" * 8,
+    "0123456789" * 3,
+    BOUNDARY,
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=40))
+def test_the_cache_of_words_never_changes_the_tokens(uncut, parts):
+    text = "".join(parts) * (5000 // len("".join(parts)) + 1)
+    expected = [token for document in text.split(BOUNDARY) for token in [*uncut(document), END_OF_TEXT]][:-1]
+    for _ in ("unknown words", "known ones"):
+        assert words.encode_piece(text).tolist() == expected

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from zoey.context import Context
     from zoey.explanation import Explained
     from zoey.organism import Info, Organism
-    from zoey.readout import Completion, Prediction
+    from zoey.prediction import Prediction
+    from zoey.readout import Completion
     from zoey.scoring import Evaluation, Score
     from zoey.text.files import Files
     from zoey.training import Progress
@@ -45,7 +46,7 @@ _MODULES = {
     "Files": "text.files",
     "Info": "organism",
     "Organism": "organism",
-    "Prediction": "readout",
+    "Prediction": "prediction",
     "Progress": "training",
     "Score": "scoring",
     "StepReport": "classic",

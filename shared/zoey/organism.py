@@ -19,7 +19,8 @@ from zoey.explanation import Explained
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.parallel import thread_count
-from zoey.readout import Completion, Prediction
+from zoey.prediction import Prediction, likeliest
+from zoey.readout import Completion
 from zoey.scoring import Evaluation, Reading, Score
 from zoey.state import FORMAT, State
 from zoey.store import runs
@@ -212,7 +213,7 @@ class Organism:
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
-        return readout.likeliest(self._state.predictor.distribution(tokenizer.encode(text)), top)
+        return likeliest(self._state.predictor, tokenizer.encode(text), top)
 
     def explain(self, text: str, *, probe: bool = True) -> list[Explained]:
         """Each token of one document, with its surprise and the heads that predicted it."""

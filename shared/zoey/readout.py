@@ -11,14 +11,13 @@ import numpy as np
 
 from zoey.arrays import F64, Tokens
 from zoey.errors import OptionError
-from zoey.text.tokenizer import END_OF_TEXT, decode, token_bytes
+from zoey.text.tokenizer import END_OF_TEXT, token_bytes
 from zoey.text.windows import HISTORY
 
 # Stop rules alone leave every question unanswered, since end-of-text or a newline is the likeliest thing after one.
 OPENING = 12  # tokens in which a completion neither stops nor takes bare whitespace
 FLAT = 0.02  # below this, the best probability says nothing
 _LONGEST_CYCLE = 3
-_BLOCK = 256
 _WORDS_REACH = 512  # characters in which to find the last four words
 
 _UNCLEAN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
@@ -27,27 +26,9 @@ StopReason = Literal["end_of_text", "blank_line", "flat", "cycle", "length"]
 
 
 @dataclass(frozen=True)
-class Prediction:
-    id: int
-    token: str
-    probability: float
-
-
-@dataclass(frozen=True)
 class Completion:
     text: str  # without the prompt
     stop_reason: StopReason
-
-
-def likeliest(distribution: F64, top: int) -> list[Prediction]:
-    """Likeliest first, with ties to the lower id."""
-    if top < 1:
-        raise OptionError(f"top must be 1 or more, not {top}")
-    # The best of each block bound the answer from below, which spares sorting the whole vocabulary.
-    bests = np.sort(np.maximum.reduceat(distribution, np.arange(0, len(distribution), _BLOCK)))
-    ids = np.flatnonzero(distribution >= (bests[-top] if top <= len(bests) else 0))
-    ranked = ids[np.argsort(-distribution[ids], kind="stable")][:top].tolist()
-    return [Prediction(i, "<|endoftext|>" if i == END_OF_TEXT else decode([i]), float(distribution[i])) for i in ranked]
 
 
 class Draft:

@@ -9,24 +9,29 @@ from typing import Self
 
 import numpy as np
 
+from zoey.arrays import F32
 from zoey.classic import StepReport
 from zoey.memory import Cleanup, CpuCleanup
 from zoey.memory.sparse import SparseMap, mixer
 from zoey.state import State
 from zoey.text.windows import WINDOW, Window
 
-# Reading a window trains the mixer, and costs four times as much as writing it. So until the model has seen this many
-# tokens it reads one window in this many. Reading every second one throughout scores about 1% better.
-_READ_EVERY = ((64 * WINDOW, 1), (512 * WINDOW, 4), (4096 * WINDOW, 8), (math.inf, 16))
+# Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many
+# tokens it reads one window in this many.
+_READ_EVERY = ((16 * WINDOW, 1), (128 * WINDOW, 4), (1024 * WINDOW, 8), (math.inf, 16))
+# A new model learns in slices of this many tokens, or its mixers would find the map empty and learn to ignore it.
+_FIRST_SLICES = 128
 _SEED_STRIDE = 0x2545F4914F6CDD1D
 _REMEMBERED = 32 * WINDOW  # tokens behind the running perplexity
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
+_PROBE_LAG = 16  # windows that may wait for the probe's thread
 
 
 class Learner:
     """Learns windows into a state. Call `settle` before the state is saved or read; leaving `with` does so too.
 
-    The sparse map and the classic organism never read each other, so the latter steps on a thread of its own.
+    The sparse map and the classic organism never read each other, so the latter steps on a thread of its own. The
+    probe's mixer learns on another.
     """
 
     def __init__(
@@ -38,6 +43,8 @@ class Learner:
     ) -> None:
         self._state, self._blind = state, blind
         self._aside = ThreadPoolExecutor(1) if state.sparse and threads > 1 else None
+        self._probing = ThreadPoolExecutor(1) if self._aside else None
+        self._reads: deque[Future[F32]] = deque()
         self._threads = 1 if state.sparse else threads
         self._cleanup = cleanup or CpuCleanup(self._threads)
         self._steps: deque[Future[StepReport]] = deque()
@@ -50,8 +57,8 @@ class Learner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._aside:
-            self._aside.shutdown()
+        for pool in filter(None, (self._aside, self._probing)):
+            pool.shutdown()
         self.settle()
 
     @property
@@ -60,7 +67,7 @@ class Learner:
         return math.exp(self._loss) if self._weighed else None
 
     def learn(self, window: Window) -> None:
-        state, loss = self._state, None
+        state = self._state
         if not state.windows_seen:
             state.origin = zlib.crc32(window.tokens.tobytes())
         if window.alternatives or state.windows_seen % state.swarm_every == 0:
@@ -70,18 +77,18 @@ class Learner:
                 self._steps.append(self._aside.submit(state.classic.learn, *arguments))
             else:
                 self._reports.append(state.classic.learn(*arguments))
-                loss = math.log(self._reports[-1].ppl)
+                if not state.sparse:
+                    self._weigh(math.log(self._reports[-1].ppl), window.length)
         if state.sparse:
-            loss = self._learn_sparse(state.sparse, window)
+            self._learn_sparse(state.sparse, window)
         state.tokens_seen += window.length
         state.windows_seen += 1
-        if loss is not None:
-            self._weighed = min(self._weighed + window.length, _REMEMBERED)
-            self._loss += (loss - self._loss) * window.length / self._weighed
+        self._collect_reads(_PROBE_LAG)
         self._collect(_CLASSIC_LAG)
 
     def settle(self) -> None:
-        """Wait for the classic organism to catch up."""
+        """Wait for the other threads to catch up."""
+        self._collect_reads(0)
         self._collect(0)
 
     def reports(self) -> list[StepReport]:
@@ -96,11 +103,28 @@ class Learner:
             self._steps.popleft()
             self.waited += time.monotonic() - started
 
-    def _learn_sparse(self, sparse: SparseMap, window: Window) -> float | None:
-        """If the window was read before it was written, returns its loss in nats a token."""
+    def _collect_reads(self, lag: int) -> None:
+        while self._reads and (self._reads[0].done() or len(self._reads) > lag):
+            self._note(self._reads[0].result())
+            self._reads.popleft()
+
+    def _learn_sparse(self, sparse: SparseMap, window: Window) -> None:
         state = self._state
         every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
         rate = mixer.rate(state.tokens_seen) if state.windows_seen % every == 0 else 0.0
         clock = (state.classic.seed * _SEED_STRIDE + state.tokens_seen) % (1 << 62)
-        probabilities = sparse.learn(window.tokens, window.start, clock, rate)
-        return None if probabilities is None else -float(np.log(probabilities).mean())
+        length = _FIRST_SLICES if state.tokens_seen < WINDOW else window.length
+        for start in range(window.start, len(window.tokens), length):
+            job = sparse.learn(window.tokens[: start + length], start, clock + start - window.start, rate)
+            if job and self._probing:
+                self._reads.append(self._probing.submit(job))
+            elif job:
+                self._note(job())
+        sparse.age(state.tokens_seen, state.tokens_seen + window.length, clock)
+
+    def _note(self, probabilities: F32) -> None:
+        self._weigh(-float(np.log(probabilities).mean()), len(probabilities))
+
+    def _weigh(self, loss: float, tokens: int) -> None:
+        self._weighed = min(self._weighed + tokens, _REMEMBERED)
+        self._loss += (loss - self._loss) * tokens / self._weighed

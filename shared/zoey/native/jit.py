@@ -115,7 +115,7 @@ def _stamp(path: Path) -> bytes:
     source = path.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
     for parent, names in re.findall(r"^from (zoey[\w.]*) import ([\w, ]*)", source, re.MULTILINE):
-        for imported in (parent, *(f"{parent}.{name.strip()}" for name in names.split(",") if name)):
+        for imported in (parent, *(f"{parent}.{name.split()[0]}" for name in names.split(",") if name)):
             digest.update(_stamp(_ROOT.joinpath(*imported.split(".")).with_suffix(".py")))
     return digest.digest()
 

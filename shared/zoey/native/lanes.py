@@ -4,6 +4,7 @@ Sixteen 32-bit lanes fill one cache line. Python's arithmetic, bit and compariso
 scalar operand is converted to the lanes' type. A comparison gives a mask, for `where` and `bits`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+HALF = LANES // 2
 Lanes: TypeAlias = Any
 _I32 = ir.IntType(32)
 
@@ -36,7 +38,7 @@ def _kind(dtype: Any) -> int:
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, LANES), order))
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
 def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesType) -> Any:
@@ -98,13 +100,13 @@ for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "
     _define(getattr(operator, _name), _comparison(_sign), gives_mask=True)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any, checked: bool = True) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: int = LANES, checked: bool = True) -> Any:
     """The address of the lanes at a flat index of a contiguous array. NUMBA_BOUNDSCHECK covers it too."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     index = context.cast(builder, values[1], signature.args[1], types.intp)
     if checked and context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, index, builder.sub(array.nitems, index.type(LANES - 1)))
-    vector = context.get_value_type(_LanesType(signature.args[0].dtype))
+        cgutils.do_boundscheck(context, builder, index, builder.sub(array.nitems, index.type(lanes - 1)))
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), lanes)
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
@@ -127,6 +129,85 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(vector, _pointer(context, builder, signature, values), align=1)
 
     return types.void(array, index, lanes), lower
+
+
+@intrinsic
+def barrier(_: Any) -> Any:
+    """Put this before storing a `where` over what was loaded, or LLVM makes it a masked store, which is slow on AMD."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+    return types.void(), lower
+
+
+@intrinsic
+def take(_: Any, array: Any, indices: Any) -> Any:
+    """`array.flat[indices]`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        for lane in map(_I32, range(LANES)):
+            index = builder.extract_element(values[1], lane)
+            pointer = _pointer(context, builder, types.void(array, indices.dtype), (values[0], index), lanes=1)
+            result = builder.insert_element(result, builder.extract_element(builder.load(pointer), _I32(0)), lane)
+        return result
+
+    return _LanesType(array.dtype)(array, indices), lower
+
+
+@intrinsic
+def load_word(_: Any, array: Any, index: Any) -> Any:
+    """Eight items of an array of bytes, as one unsigned integer."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.load(_pointer(context, builder, signature, values, 8), align=1), ir.IntType(64))
+
+    return types.uint64(array, index), lower
+
+
+@intrinsic
+def load_halves(_: Any, array: Any, low: Any, high: Any) -> Any:
+    """Eight lanes from each of two flat indices."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointers = (_pointer(context, builder, types.void(array, low), (values[0], at), HALF) for at in values[1:])
+        first, second = (builder.load(pointer, align=1) for pointer in pointers)
+        return _shuffle(builder, first, second, list(range(LANES)))
+
+    return _LanesType(array.dtype)(array, low, low), lower
+
+
+@intrinsic
+def store_halves(_: Any, array: Any, low: Any, high: Any, lanes: Any) -> Any:
+    """The inverse of `load_halves`."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
+        for at, first in zip(values[1:], (0, HALF), strict=False):
+            half = _shuffle(builder, values[3], values[3], list(range(first, first + HALF)))
+            builder.store(half, _pointer(context, builder, types.void(array, low), (values[0], at), HALF), align=1)
+
+    return types.void(array, low, low, lanes), lower
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, shape: Any, dtype: Any) -> Any:
+    """`np.empty` for a constant tuple of sizes. The array lives until the kernel returns."""
+    if not all(isinstance(size, types.IntegerLiteral) for size in shape):
+        return None
+    sizes, result = [size.literal_value for size in shape], types.Array(dtype.dtype, len(shape), "C")
+
+    def lower(context: Any, builder: Any, *_: Any) -> Any:
+        item, array = context.get_data_type(dtype.dtype), context.make_array(result)(context, builder)
+        with builder.goto_entry_block():
+            data = builder.alloca(item, math.prod(sizes))
+        data.align, width = 64, context.get_abi_sizeof(item)
+        strides = [width * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        shape, strides = ([*map(cgutils.intp_t, each)] for each in (sizes, strides))
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=width, meminfo=None)
+        return array._getvalue()
+
+    return result(shape, dtype), lower
 
 
 @intrinsic
@@ -219,17 +300,19 @@ def push(_: Any, scalar: Any, lanes: Any) -> Any:
     return lanes(scalar, lanes), lower
 
 
-def _reduction(combine: Callable[[Any, int, Any, Any], Any]) -> Any:
-    """Fold the lanes in halves. The order is fixed, so a sum of floats is the same on every run."""
+def _fold(builder: Any, combine: Callable[[Any, int, Any, Any], Any], lanes: Any, vector: Any, *strides: int) -> Any:
+    """Combine each lane with the one at each stride. The order is fixed, so sums of floats repeat."""
+    for stride in strides:
+        other = _shuffle(builder, vector, vector, [lane ^ stride for lane in range(LANES)])
+        vector = combine(builder, _kind(lanes.dtype), vector, other)
+    return vector
 
+
+def _reduction(combine: Callable[[Any, int, Any, Any], Any]) -> Any:
     @intrinsic
     def reduce(_: Any, lanes: Any) -> Any:
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            vector = values[0]
-            for half in (8, 4, 2, 1):
-                upper = _shuffle(builder, vector, vector, [lane ^ half for lane in range(LANES)])
-                vector = combine(builder, _kind(lanes.dtype), vector, upper)
-            return builder.extract_element(vector, _I32(0))
+            return builder.extract_element(_fold(builder, combine, lanes, values[0], 8, 4, 2, 1), _I32(0))
 
         return lanes.dtype(lanes), lower
 
@@ -240,9 +323,16 @@ def _choice(sign: str) -> Callable[[Any, int, Any, Any], Any]:
     return lambda builder, kind, left, right: builder.select(_comparison(sign)(builder, kind, left, right), left, right)
 
 
-total = _reduction(_instruction("fadd", "add", "add"))
+_ADD = _instruction("fadd", "add", "add")
+total = _reduction(_ADD)
 least = _reduction(_choice("<"))
 greatest = _reduction(_choice(">"))
+
+
+@intrinsic
+def half_totals(_: Any, lanes: Any) -> Any:
+    """In every lane, the sum of its half."""
+    return lanes(lanes), lambda _, builder, __, values: _fold(builder, _ADD, lanes, values[0], 4, 2, 1)
 
 
 @intrinsic

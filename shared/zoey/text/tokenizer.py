@@ -31,6 +31,7 @@ _LAST_WORD_END = re.compile(r".*\S(?=[ \n\t])", re.DOTALL)
 _ENTANGLED = re.compile(r"(?<=\s)\S|(?<![a-z])'[a-z]")
 # Tokens this near the end of a truncated text may differ from those of the whole text. The longest has 128 bytes.
 _MARGIN = 1024
+_SHORT = 256  # characters, below which a list of ids is quicker to come by than an array
 
 
 @functools.cache
@@ -59,6 +60,8 @@ def encode(text: str) -> Tokens:
     >>> encode("Hello world").tolist()
     [15496, 995]
     """
+    if len(text) <= PIECE:
+        return encode_piece(text)
     return np.concatenate([encode_piece(piece) for piece in pieces([text])])
 
 
@@ -80,6 +83,8 @@ def decode(ids: Iterable[int]) -> str:
 
 def encode_piece(text: str) -> Tokens:
     """The ids of text from `pieces`, in which each BOUNDARY becomes end-of-text. Releases the GIL."""
+    if len(text) < _SHORT and BOUNDARY not in text:
+        return np.array(_encoding().encode_ordinary(text), np.uint16)
     try:
         ids = _encoding().encode_to_numpy(text, allowed_special="all", disallowed_special=())
     except UnicodeEncodeError:  # a lone surrogate, which becomes U+FFFD

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoey.arrays import Tokens
 from zoey.parallel import ordered_map
-from zoey.text import tokenizer
+from zoey.text import tokenizer, words
 from zoey.text.tokenizer import BOUNDARY, END_OF_TEXT, PIECE
 
 WINDOW = 4096
@@ -76,7 +76,7 @@ def _with_boundary(document: Iterable[str]) -> Iterator[str]:
 def chunks(texts: Iterable[tuple[Cursor, str]], threads: int) -> Iterator[Chunk]:
     """Tokenize batches on other threads."""
     tokenizer.encode_piece("")  # or each thread would build the tokenizer
-    return ordered_map(lambda batch: Chunk(batch[0], tokenizer.encode_piece(batch[1])), texts, threads)
+    return ordered_map(lambda batch: Chunk(batch[0], words.encode_piece(batch[1])), texts, threads)
 
 
 def windows(source: Iterable[Chunk], length: int = WINDOW) -> Iterator[Window]:

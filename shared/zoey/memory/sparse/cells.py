@@ -1,99 +1,174 @@
 """Counts in tagged cells: how the heads are written and read.
 
-A cell is 32 bits: its context's tag, a value (a token or a group) and a count; 0 is an empty cell. A bucket is one or
-more lines of 16 cells. A value has one home line in a bucket, so a write touches one cache line a head however wide
-the bucket is. Within a line the newest cell comes first.
+A cell is 32 bits: its context's tag, a value (a token's code or a group) and a count; 0 is an empty cell. A bucket is
+one or more lines of 16 cells. A value has one home line in a bucket, so a write touches one cache line a head however
+wide the bucket is. Within a line the newest cell comes first.
 """
 
 import numpy as np
 
-from zoey.arrays import F64, I32, I64, U8, U16, U32, Tokens
-from zoey.memory.sparse.evidence import DISTINCT, HEADS, HIT, TOKEN_HEADS, TOTAL
-from zoey.memory.sparse.layout import BUCKETS, COUNT_BITS, TAG_SHIFT, WIDTH
+from zoey.arrays import I64, U32
+from zoey.memory.sparse import unigram as unigrams
+from zoey.memory.sparse.evidence import DISTINCT, G1_STATE, GG_LANE, K2_STATE, PART, WHOLE
+from zoey.memory.sparse.keys import BUCKET, GROUP, HOME, KEY, LAST, TOKEN, part
+from zoey.memory.sparse.layout import (
+    FIRST_TAG,
+    G1,
+    GG,
+    GROUP_TAG,
+    GROUP_VALUE,
+    GROUP_WIDTH,
+    K1,
+    K2,
+    K3,
+    K4,
+    TAGS,
+    TOKEN_TAG,
+    TOKEN_VALUE,
+    WIDTH,
+)
+from zoey.memory.sparse.unigram import Unigram
 from zoey.native.jit import i64, inline, kernel, u64
-from zoey.native.lanes import LANES, bits, least, load, lowest_bit, prefetch, push, splat, store, total, where
+from zoey.native.lanes import (
+    HALF,
+    LANES,
+    Lanes,
+    barrier,
+    bits,
+    least,
+    load,
+    lowest_bit,
+    prefetch,
+    push,
+    splat,
+    stack,
+    store,
+    total,
+    view,
+    where,
+)
+from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
 
-BUCKET, HOME, KEY = range(3)  # an address: its bucket's first cell, its line's, and the cell itself with no count
+TOKEN_FULL, GROUP_FULL = (1 << TOKEN_VALUE) - 1, (1 << GROUP_VALUE) - 1  # the highest counts, and masks of their bits
 
-_UNIGRAM_FULL = 0xFFFF
-_AHEAD = 6  # tokens between asking for a cache line and using it
+# Below these counts, a full line and the unigram do not count what a document repeats within a window. A name that
+# fills one page says little about the next document, and the probe predicts it anyway.
+_SETTLED, _SETTLED_UNIGRAM = 3, 30
+_RECENT_BITS = 12
+_RECENT = 1 << _RECENT_BITS
+_AHEAD = 4  # tokens between asking for a cache line and using it
 _LANE = np.arange(LANES, dtype=np.uint32)
 
 
 @kernel
-def write(
-    cells: U32, heads: I64, unigram: U16, group_counts: I64, group: U8, addresses: U32, tokens: Tokens, clock: int
-) -> None:
+def write(cells: U32, heads: I64, unigram: Unigram, addresses: U32, count: int, clock: int) -> None:
     """Learn each token. Only the longest context that knows a token counts it again, as in Kneser-Ney smoothing."""
-    for i in range(len(tokens)):
-        for head in range(HEADS):
-            prefetch(cells, _part(addresses, min(i + _AHEAD, len(tokens) - 1), head, HOME))
+    recent, document = stack((_RECENT,), np.uint32), 1
+    for slot in range(0, _RECENT, LANES):
+        store(recent, slot, 0)
+    for i in range(count):
+        for head in (K1, K2, K3, K4, G1, GG):
+            prefetch(cells, part(addresses, min(i + _AHEAD, count - 1), 3 * head + HOME))
+        token, luck = part(addresses, i, TOKEN), _luck(clock + i)
+        repeated = _repeats(recent, document, part(addresses, i, LAST), token)
+        document += token == END_OF_TEXT
 
-        luck = _luck(clock + i)
-        longest, place, shorter_held = -1, 0, True
-        for head in range(TOKEN_HEADS):
-            if heads[head, BUCKETS]:
-                found = _find_or_insert(cells, heads, addresses, i, head, luck, shorter_held)
-                shorter_held = found >= 0
-                if shorter_held:
-                    longest, place = head, found
+        longest, held, may_evict = -1, 0, True
+        for head in (K1, K2, K3, K4):
+            found = _find_or_insert(cells, heads, addresses, i, head, luck, may_evict)
+            may_evict = (found > 1) & (not repeated)
+            longest, held = (head, found) if found else (longest, held)
         if longest >= 0:
-            _increment(cells, heads, addresses, i, longest, place)
-            continue
-
-        for head in range(TOKEN_HEADS, HEADS):
-            found = _find_or_insert(cells, heads, addresses, i, head, luck, True)
-            if found >= 0:
-                _increment(cells, heads, addresses, i, head, found)
-        token = tokens[i]
-        unigram[token] += 1
-        group_counts[group[token]] += 1
-        if unigram[token] == _UNIGRAM_FULL:
-            for other in range(len(unigram)):
-                group_counts[group[other]] -= unigram[other] >> 1
-                unigram[other] -= unigram[other] >> 1
-
-
-@kernel
-def read(cells: U32, heads: I64, addresses: U32, evidence: I32) -> None:
-    """Fill in every head's lane of the evidence."""
-    for head in range(HEADS):
-        width, full, tag_shift = heads[head, WIDTH], _full(heads, head), heads[head, TAG_SHIFT]
-        for i in range(len(evidence) if heads[head, BUCKETS] else 0):
-            ahead = _part(addresses, min(i + _AHEAD, len(evidence) - 1), head, BUCKET)
-            bucket, key = _part(addresses, i, head, BUCKET), _part(addresses, i, head, KEY)
-            sums = splat(np.uint32(0))  # cells in the upper bits of a lane, their counts in the lower
-            for offset in range(0, width, LANES):
-                prefetch(cells, ahead + offset)
-                line = load(cells, bucket + offset)
-                sums += where(line >> tag_shift == key >> tag_shift, line & full | 1 << 20, 0)
-            home = _part(addresses, i, head, HOME)
-            held = bits(load(cells, home) & ~full == key)
-            both = total(sums)
-            evidence[i, HIT, head] = cells[u64(home + lowest_bit(held | 1 << 15))] & full * (held != 0)
-            evidence[i, TOTAL, head] = both & 0xFFFFF
-            evidence[i, DISTINCT, head] = both >> 20
-
-
-@kernel
-def spread(cells: U32, heads: I64, addresses: U32, head: int, discount: float, scale: float, result: F64) -> None:
-    """Add `scale * (count - discount)` to `result[value]`, for every cell of the first address's context."""
-    bucket, tag_shift = _part(addresses, 0, head, BUCKET), heads[head, TAG_SHIFT]
-    for cell in cells[bucket : bucket + heads[head, WIDTH]]:
-        if cell >> tag_shift == _part(addresses, 0, head, KEY) >> tag_shift:
-            value = (cell & (1 << tag_shift) - 1) >> heads[head, COUNT_BITS]
-            result[value] += scale * ((cell & _full(heads, head)) - discount)
+            if repeated & (held < _SETTLED) and not bits(load(cells, part(addresses, i, 3 * longest + HOME)) == 0):
+                continue
+            _increment(cells, heads, unigram, addresses, i, longest, TOKEN_FULL)
+        for head, longest_allowed in ((G1, K1), (GG, K2)):
+            if longest <= longest_allowed and _find_or_insert(cells, heads, addresses, i, head, luck, True):
+                _increment(cells, heads, unigram, addresses, i, head, GROUP_FULL)
+        if longest < 0:
+            repeated = _repeats(recent, document, VOCABULARY, token)
+            if not repeated or unigrams.count_of(unigram.entries[token]) >= _SETTLED_UNIGRAM:
+                unigrams.add(unigram, token, luck)
 
 
 @inline
-def _part(addresses: U32, token: int, head: int, part: int) -> int:
-    return i64(addresses[u64(token >> 4), u64(head), part, token & 15])
+def read(cells: U32, heads: I64, unigram: Unigram, addresses: U32, i: int, last: int, evidence: U32) -> None:
+    """Fill in the heads' lanes of token i's evidence. The tokens up to `last` will be read next."""
+    ahead = min(i + _AHEAD, last)
+    for head, lane in ((G1, 0), (GG, GG_LANE)):
+        bucket, key = part(addresses, i, 3 * head + BUCKET), part(addresses, i, 3 * head + KEY)
+        coming, whole = part(addresses, ahead, 3 * head + BUCKET), splat(np.uint32(0))
+        for offset in range(0, GROUP_WIDTH, LANES):
+            prefetch(cells, coming + offset)
+            line = load(cells, bucket + offset)
+            whole += where(line >> GROUP_TAG == key >> GROUP_TAG, line & GROUP_FULL | DISTINCT, 0)
+        evidence[WHOLE, lane], evidence[PART, lane] = total(whole), _tally(cells, addresses, i, head, GROUP_FULL)
+    low, span = group_range(unigram, 0, part(addresses, i, GROUP))
+    _read_tokens(cells, addresses, i, ahead, K1, heads[K1, WIDTH], low, span, evidence)
+    _read_tokens(cells, addresses, i, ahead, K2, heads[K2, WIDTH], low, span, evidence)
+    _read_tokens(cells, addresses, i, ahead, K3, LANES, low, span, evidence)
+    _read_tokens(cells, addresses, i, ahead, K4, LANES, low, span, evidence)
+    evidence[WHOLE, G1_STATE], evidence[WHOLE, K2_STATE] = evidence[WHOLE, 0], evidence[WHOLE, K2]
 
 
 @inline
-def _full(heads: I64, head: int) -> int:
-    """A head's highest count, which is also the mask of a count's bits."""
-    return (1 << int(heads[head, COUNT_BITS])) - 1
+def _read_tokens(
+    cells: U32, addresses: U32, i: int, ahead: int, head: int, width: int, low: int, span: int, evidence: U32
+) -> None:
+    bucket, coming = part(addresses, i, 3 * head + BUCKET), part(addresses, ahead, 3 * head + BUCKET)
+    tag = part(addresses, i, 3 * head + KEY) >> TOKEN_TAG
+    whole = in_group = splat(np.uint32(0))
+    for offset in range(0, width, LANES):
+        prefetch(cells, coming + offset)
+        line = load(cells, bucket + offset)
+        whole += where(line >> TOKEN_TAG == tag, line & TOKEN_FULL | DISTINCT, 0)
+        in_group += where(within(line, tag << TOKEN_TAG | low, span), line & TOKEN_FULL | DISTINCT, 0)
+    evidence[WHOLE, HALF + head], evidence[PART, HALF + head] = (
+        total(in_group),
+        _tally(cells, addresses, i, head, TOKEN_FULL),
+    )
+    if head != K1:
+        evidence[WHOLE, head], evidence[PART, head] = total(whole), total(in_group)
+
+
+@inline
+def within(line: Lanes, low: int, span: int) -> Lanes:
+    return view(line + ((1 << 31) - low), np.int32) < span - (1 << 31)
+
+
+@inline
+def group_range(unigram: Unigram, key: int, group: int) -> tuple[int, int]:
+    """The least cell with a key's tag and a token of a group, and how far such cells reach."""
+    first, end = unigram.starts[u64(group)], unigram.starts[u64(group + 1)]
+    return key >> TOKEN_TAG << TOKEN_TAG | first << TOKEN_VALUE, end - first << TOKEN_VALUE
+
+
+@inline
+def is_k1(heads: I64, line: Lanes) -> Lanes:
+    """Which cells of a line of the token table are k1's."""
+    return (line >> TOKEN_TAG) - heads[K1, FIRST_TAG] < heads[K1, TAGS]
+
+
+@inline
+def insert(cells: U32, home: int, line: Lanes, cell: int, victim: int) -> None:
+    """Put a cell first in its line, in place of the one in lane `victim`; -1 leaves the line as it is."""
+    barrier()
+    store(cells, home, where(load(_LANE, 0) < victim + 1, push(cell, line), line))
+
+
+@inline
+def weakest(line: Lanes, full: int, favoured: Lanes) -> tuple[int, int]:
+    """The count and lane of the oldest of a line's weakest cells. Among equals, those not `favoured` go first."""
+    rank = (line & full) << 5 | load(_LANE, 0) ^ 15
+    victim = i64(least(where(favoured, rank | 16, rank)))
+    return victim >> 5, victim & 15 ^ 15
+
+
+@inline
+def _tally(cells: U32, addresses: U32, token: int, head: int, full: int) -> int:
+    home = part(addresses, token, 3 * head + HOME)
+    held = bits(load(cells, home) & ~full == part(addresses, token, 3 * head + KEY))
+    return (i64(cells[u64(home + lowest_bit(held | 1 << 15))]) & full | DISTINCT) * (held != 0)
 
 
 @inline
@@ -104,28 +179,40 @@ def _luck(clock: int) -> int:
 
 
 @inline
-def _find_or_insert(cells: U32, heads: I64, addresses: U32, token: int, head: int, luck: int, may_evict: bool) -> int:
-    """The place of a value's cell, or -1 if it had none. Then it may replace the line's oldest weakest cell."""
-    home, key = _part(addresses, token, head, HOME), _part(addresses, token, head, KEY)
-    line, full = load(cells, home), _full(heads, head)
-    held = bits(line & ~full == key)
-    if held:
-        return home + lowest_bit(held)
-    lane = load(_LANE, 0)
-    victim = i64(least((line & full) << 4 | lane ^ 15))
-    count = victim >> 4
-    admitted = (count == 0) | may_evict & (luck * count * count < 1 << 16)
-    store(cells, home, where(lane < admitted * (LANES - (victim & 15)), push(key | 1, line), line))
-    return -1
+def _repeats(recent: U32, document: int, before: int, token: int) -> bool:
+    """Note a pair, and say whether it is the last one of this document that was noted in its slot."""
+    pair = ((before << 16 | token) + document * 0x7F4A7C15) * 0x1E3779B1 & 0xFFFFFFFF
+    slot = u64(pair >> 32 - _RECENT_BITS)
+    noted, recent[slot] = recent[slot], pair
+    return bool(noted == pair)
 
 
 @inline
-def _increment(cells: U32, heads: I64, addresses: U32, token: int, head: int, place: int) -> None:
+def _find_or_insert(cells: U32, heads: I64, addresses: U32, token: int, head: int, luck: int, may_evict: bool) -> int:
+    """A value's count, or 0 if it had no cell. Then it takes an empty one, or may replace the line's weakest."""
+    home, key = part(addresses, token, 3 * head + HOME), part(addresses, token, 3 * head + KEY)
+    line, full = load(cells, home), TOKEN_FULL if head < G1 else GROUP_FULL
+    held = bits(line & ~full == key)
+    if held:
+        return i64(cells[u64(home + lowest_bit(held))]) & full
+    if may_evict | (bits(line == 0) != 0):
+        count, lane = weakest(line, full, is_k1(heads, line) if head < G1 else line != line)
+        insert(cells, home, line, key | 1, lane if luck * count * count < 1 << 16 else -1)
+    return 0
+
+
+@inline
+def _increment(cells: U32, heads: I64, unigram: Unigram, addresses: U32, token: int, head: int, full: int) -> None:
     """Add one. A count that fills halves its context's counts, rounding up."""
-    full, tag_shift = _full(heads, head), heads[head, TAG_SHIFT]
-    cells[place] += 1
-    if cells[place] & full == full:
-        bucket, key = _part(addresses, token, head, BUCKET), _part(addresses, token, head, KEY)
+    home, key = part(addresses, token, 3 * head + HOME), part(addresses, token, 3 * head + KEY)
+    line = load(cells, home)
+    line = where(line & ~full == key, line + 1, line)
+    barrier()
+    store(cells, home, line)
+    if bits(line == key | full):
+        span = 1 << (TOKEN_TAG if head < G1 else GROUP_TAG)
+        low, span = group_range(unigram, key, part(addresses, token, GROUP)) if head == K1 else (key & -span, span)
+        bucket = part(addresses, token, 3 * head + BUCKET)
         for start in range(bucket, bucket + heads[head, WIDTH], LANES):
             line = load(cells, start)
-            store(cells, start, line - where(line >> tag_shift == key >> tag_shift, (line & full) >> 1, 0))
+            store(cells, start, line - where(within(line, low, span), (line & full) >> 1, 0))

@@ -1,24 +1,19 @@
-"""The table in which the heads and the probe tell the mixer what they know about each token.
+"""The rows in which the heads and the probe tell a mixer what they know about a token.
 
-A token has three rows of one lane an input: how often it followed the input's context (HIT), how often anything did
-(TOTAL), and how many different things did (DISTINCT).
+A prediction is two choices: the token's group, in the low eight lanes, and the token within its group, in the high
+eight. A lane's WHOLE tallies all that followed its context in that choice, and its PART what of that was chosen. A
+tally is a sum of counts, plus DISTINCT for each different thing that was counted.
 """
 
-import numpy as np
+from zoey.native.lanes import HALF
 
-from zoey.arrays import I32
-from zoey.native.lanes import LANES
+WHOLE, PART = range(2)
+DISTINCT = 1 << 19
 
-INPUTS = (
-    *("k1", "k2", "k3", "k4", "g1", "gg", "unigram"),
-    *("probe0", "probe1", "probe2", "probe3", "probe5", "recent", "group-probe0", "group-recent"),
-)
-K1, K2, K3, K4, G1, GG, UNIGRAM, PROBE0, PROBE1, PROBE2, PROBE3, PROBE5, RECENT, GROUP_PROBE0, GROUP_RECENT = range(15)
-TOKEN_HEADS = 4
-HEADS = 6
+# The inputs of each half's lanes. The lanes without one only select weights.
+MAP_INPUTS = ("g1", "k2", "k3", "k4", "gg", "unigram", "", "", "k1", "k2", "k3", "k4", "", "unigram", "", "")
+GG_LANE, UNIGRAM = 4, 5
+G1_STATE, K2_STATE = HALF + 4, HALF + 7
 
-HIT, TOTAL, DISTINCT = range(3)
-
-
-def blank(tokens: int) -> I32:
-    return np.zeros((tokens, 3, LANES), np.int32)
+PROBE_INPUTS = ("map", "probe0", "recent", "probe-group", "probe1", "probe2", "probe3", "probe5") * 2
+MAP, PROBE0, RECENT, AFTER_GROUP, PROBE1, PROBE2, PROBE3, PROBE5 = range(HALF)

@@ -1,5 +1,11 @@
-"""How a budget of bytes is shared among the heads, and a cell's bits among its parts."""
+"""How a budget of bytes is shared between two tables of cells, and a cell's bits among its parts.
 
+The token heads share one table, and the group heads another. Cells go to whichever head earns them, so the shares suit
+the text: English fills the map with short contexts, and a language that GPT-2 spells in bytes with long ones.
+"""
+
+import math
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -7,55 +13,71 @@ from msgspec import Meta, Struct
 
 from zoey.arrays import I64
 from zoey.memory.sparse import mixer
-from zoey.memory.sparse.evidence import G1, GG, HEADS, K2, K3, K4
 from zoey.native.lanes import LANES
 from zoey.text.tokenizer import VOCABULARY
 
-START, BUCKETS, WIDTH, COUNT_BITS, TAG_SHIFT = range(5)
+HEAD_NAMES = ("k1", "k2", "k3", "k4", "g1", "gg")
+K1, K2, K3, K4, G1, GG = range(6)
+TOKEN_HEADS, HEADS = 4, 6
 
-# Each tuple below is for k1 k2 k3 k4 g1 gg. Short contexts need high counts; long ones, being many, need long tags.
-_COUNT_BITS = (8, 7, 6, 6, 12, 12)
-_VALUE_BITS = (16, 16, 16, 16, 7, 7)
+# A cell is a tag, a value and a count, from the top bit down. These are the lowest bits of the first two.
+TOKEN_TAG, TOKEN_VALUE = 23, 7
+GROUP_TAG, GROUP_VALUE = 18, 12
+_TOKEN_TAGS = 1 << 32 - TOKEN_TAG
+NAMES = 1 << 16  # of the contexts that are addressed exactly
+
+START, BUCKETS, WIDTH, FIRST_TAG, TAGS, TAG_BIT, VALUE_BIT = range(7)
+
 _CELL_BYTES = 4
+GROUP_WIDTH = 64
+# For budgets up to a number of KiB, the cells in k1's and k2's buckets. They bound how many followers a context can
+# keep, and a read scans them all.
+_WIDTHS = ((384, 32, 16), (8192, 64, 32), (32768, 128, 64), (math.inf, 256, 128))
 
-# For budgets up to a number of KiB: the cells in a bucket, which bound how many followers one context can keep, and
-# the percentage of all cells.
-_RECIPES = (
-    (384, (64, 16, 16, 16, 32, 32), (60, 15, 0, 0, 18, 7)),
-    (2048, (256, 32, 16, 16, 64, 64), (44, 33, 9, 0, 11, 3)),
-    (8192, (256, 32, 16, 16, 64, 64), (29, 38, 19, 7, 6, 2)),
-    (np.inf, (1024, 64, 16, 16, 64, 64), (24, 32, 24, 16, 2, 1)),
-)
-# k1 and g1 have one context a token, and gg one a pair of groups, so more buckets than this would stay empty.
-_MOST_BUCKETS = (VOCABULARY, 1 << 32, 1 << 32, 1 << 32, VOCABULARY, 1 << 14)
+Width = Annotated[int, Meta(gt=0, le=256, multiple_of=LANES)]
 
 
 class Layout(Struct, frozen=True):
-    """Each head's number of buckets, and of cells in a bucket. A token head with no buckets is off."""
+    """The cells in each table, and in a bucket of k1 and of k2."""
 
-    buckets: tuple[Annotated[int, Meta(ge=0, le=1 << 26)], ...]
-    widths: tuple[Annotated[int, Meta(gt=0, le=1024, multiple_of=LANES)], ...]
+    token_cells: Annotated[int, Meta(le=1 << 30, multiple_of=LANES)]
+    group_cells: Annotated[int, Meta(ge=16 * GROUP_WIDTH, le=1 << 22, multiple_of=GROUP_WIDTH)]
+    k1_width: Width
+    k2_width: Width
 
     def __post_init__(self) -> None:
-        if not (len(self.buckets) == len(self.widths) == HEADS and self.buckets[G1] and self.buckets[GG]):
-            raise ValueError(f"a layout has {HEADS} heads, and both group heads")
+        if self.token_cells < max(self.k1_width * NAMES // (_TOKEN_TAGS // 2), self.k2_width):
+            raise ValueError("its token table is too small for its buckets")
 
     @classmethod
     def within(cls, budget: int) -> "Layout":
         """The layout of the largest map whose arrays fit in `budget` bytes."""
         cells = (budget - 2 * VOCABULARY - 2 * mixer.WEIGHTS) // _CELL_BYTES
-        widths, percents = next(recipe[1:] for recipe in _RECIPES if budget <= recipe[0] * 1024)
-        wanted = cells * np.array(percents) // sum(percents)
-        granted = np.minimum(wanted, np.multiply(_MOST_BUCKETS, widths))
-        granted[[K2, K3, K4]] += (wanted - granted).sum() // 3
-        return cls(tuple((granted // widths).tolist()), widths)
+        k1_width, k2_width = next(widths for kib, *widths in _WIDTHS if budget <= kib * 1024)
+        # The group heads have few contexts, so their share falls as the map grows.
+        group_cells = min(cells * 16 // 100, 128 * math.isqrt(cells)) // GROUP_WIDTH * GROUP_WIDTH
+        return cls((cells - group_cells) // k1_width * k1_width, group_cells, k1_width, k2_width)
 
     @property
     def cells(self) -> int:
-        return int(np.dot(self.buckets, self.widths))
+        return self.token_cells + self.group_cells
 
     def table(self) -> I64:
-        """One row a head, for kernels: START, BUCKETS, WIDTH, COUNT_BITS, TAG_SHIFT."""
-        sizes = np.multiply(self.buckets, self.widths)
-        columns = sizes.cumsum() - sizes, self.buckets, self.widths, _COUNT_BITS, np.add(_COUNT_BITS, _VALUE_BITS)
-        return np.stack(columns, axis=1).astype(np.int64)
+        """One row a head, with the columns from START on. Tag 0 marks an empty cell."""
+        starts, sizes = np.repeat(
+            [[0, self.token_cells], [self.token_cells, self.group_cells]], [TOKEN_HEADS, 2], axis=1
+        )
+        widths = np.array([self.k1_width, self.k2_width, LANES, LANES, GROUP_WIDTH, GROUP_WIDTH])
+        buckets = sizes // widths
+        k1, group = (1 << (-(-NAMES // int(buckets[head])) - 1).bit_length() for head in (K1, G1))
+        quarter = (_TOKEN_TAGS - 1 - k1) // 4
+        tags = k1, 2 * quarter, quarter, quarter, group, group
+        first_tags = *np.cumsum([1, *tags[:K4]]), 1, 1 + group
+        bits = [(TOKEN_TAG, TOKEN_VALUE)] * TOKEN_HEADS + [(GROUP_TAG, GROUP_VALUE)] * 2
+        return np.column_stack([starts, buckets, widths, first_tags, tags, bits]).astype(np.int64)
+
+    def parts(self, most: int) -> Iterator[slice]:
+        """The token table in runs of about `most` cells, each of whole buckets."""
+        whole = math.lcm(self.k1_width, self.k2_width)
+        step = max(most // whole, 1) * whole
+        return (slice(start, min(start + step, self.token_cells)) for start in range(0, self.token_cells, step))

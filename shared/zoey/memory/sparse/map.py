@@ -1,29 +1,36 @@
 """The sparse map's arrays, and the three things done with them: learn, score, and list what may come next."""
 
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from zoey.arrays import F32, F64, I32, U8, U16, U32, Arrays, Tokens, aligned_zeros
-from zoey.memory.sparse import cells, evidence, keys, mixer, probe
-from zoey.memory.sparse.evidence import (
-    DISTINCT,
-    G1,
-    GG,
-    GROUP_PROBE0,
-    GROUP_RECENT,
-    HEADS,
-    INPUTS,
-    RECENT,
-    TOTAL,
-    UNIGRAM,
-)
-from zoey.memory.sparse.layout import BUCKETS, START, WIDTH, Layout
-from zoey.memory.sparse.lexicon import GROUPS, lexicon
-from zoey.native.jit import kernel
-from zoey.native.lanes import LANES
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
+from zoey.arrays import F32, F64, U8, U16, U32, Arrays, Tokens, aligned_zeros
+from zoey.memory.sparse import cells, forecast, keys, mixer, probe, reading, sleep
+from zoey.memory.sparse.evidence import MAP, MAP_INPUTS, PROBE_INPUTS
+from zoey.memory.sparse.layout import BUCKETS, FIRST_TAG, G1, HEAD_NAMES, HEADS, K1, TAG_BIT, WIDTH, Layout
+from zoey.memory.sparse.lexicon import lexicon
+from zoey.memory.sparse.mixer import BATCH, ESTIMATE, GROUP_CHOICE, MAP_WEIGHTS, TOKEN_CHOICE, TRUST
+from zoey.memory.sparse.unigram import by_group_and_mass, group_of, unigram_of, with_groups
+from zoey.native.lanes import HALF, LANES
+from zoey.text.tokenizer import VOCABULARY
 
-# The mixer also learns this many of a window's tokens with the probe masked, which makes such scores 8% better.
-_UNPROBED = 512
+
+class _Read(NamedTuple):
+    """What the layers have made of some tokens."""
+
+    states: U8
+    workings: F32
+    choices: F32
+
+    def probabilities(self) -> F32:
+        return self.choices[:, GROUP_CHOICE] * self.choices[:, TOKEN_CHOICE]
+
+    def shares(self) -> F32:
+        """Of each input in each choice, by the layer that worked last."""
+        parts = self.workings[:, TRUST] * self.workings[:, ESTIMATE]
+        return parts.reshape(-1, 2, HALF) / self.choices[:, :, None]
 
 
 class SparseMap:
@@ -31,15 +38,16 @@ class SparseMap:
 
     def __init__(self, layout: Layout, arrays: Arrays | None = None) -> None:
         if arrays is None:
-            arrays = {name: aligned_zeros(*form) for name, form in self.forms(layout).items()}
+            blank = with_groups(np.zeros(VOCABULARY, np.uint16), lexicon().group)
+            arrays = {"cells": aligned_zeros(layout.cells, "<u4"), "unigram": blank, "mixer": mixer.first_weights()}
         elif {name: (len(array), array.dtype.str) for name, array in arrays.items()} != self.forms(layout):
             raise ValueError("its arrays do not match its layout")
-        self.layout, self._heads = layout, layout.table()
+        self.layout, self.heads = layout, layout.table()
         self.cells: U32 = arrays["cells"].view(np.uint32)
-        self.unigram: U16 = arrays["unigram"].view(np.uint16)
+        self.unigram = unigram_of(arrays["unigram"].view(np.uint16))
+        self._commonest: Tokens | None = None  # until it is needed
         self._weights = aligned_zeros(mixer.WEIGHTS, "<f4")
         self._weights[:] = arrays["mixer"].view(np.int16) / mixer.UNIT
-        self._group_counts = np.bincount(lexicon().group, self.unigram, GROUPS).astype(np.int64)
 
     @staticmethod
     def forms(layout: Layout) -> dict[str, tuple[int, str]]:
@@ -47,95 +55,88 @@ class SparseMap:
         return {"cells": (layout.cells, "<u4"), "unigram": (VOCABULARY, "<u2"), "mixer": (mixer.WEIGHTS, "<i2")}
 
     def arrays(self) -> Arrays:
-        return {"cells": self.cells, "unigram": self.unigram, "mixer": (self._weights * mixer.UNIT).astype(np.int16)}
+        weights = (self._weights * mixer.UNIT).astype(np.int16)
+        return {"cells": self.cells, "unigram": self.unigram.entries, "mixer": weights}
 
-    def learn(self, tokens: Tokens, start: int, clock: int, rate: float = 0) -> F32 | None:
-        """Write tokens. With a `rate`, read them first: that trains the mixer, and returns their probabilities."""
-        addresses = keys.addresses(self._heads, tokens, start)
-        probabilities = None
+    def learn(self, tokens: Tokens, start: int, clock: int, rate: float = 0) -> Callable[[], F32] | None:
+        """Write tokens. With a `rate`, read them first, which trains the map's mixer, and return a job.
+
+        The job trains the probe's mixer, and gives the tokens' probabilities. It reads nothing that `learn` or `age`
+        changes, so it may run on another thread, but jobs must run in order.
+        """
+        addresses, job = keys.addresses(self.heads, self.unigram, tokens, start), None
         if rate:
-            found = self._evidence(addresses, tokens, start, True)
-            probabilities = self._mix(found, tokens, rate)[0]
-            found[-_UNPROBED:, :, evidence.PROBE0 :] = 0
-            self._mix(found[-_UNPROBED:], tokens, rate)
-            self._weights *= mixer.UNIT
-            np.rint(self._weights, out=self._weights).clip(-0x7FFF, 0x7FFF, out=self._weights)
-            self._weights *= 1 / mixer.UNIT
-        group = lexicon().group
-        cells.write(self.cells, self._heads, self.unigram, self._group_counts, group, addresses, tokens[start:], clock)
-        return probabilities
+            read = self._map_layer(addresses, len(tokens) - start, rate)
+            job = functools.partial(self._probe_layer, read, tokens, self._groups(tokens), rate)
+        cells.write(self.cells, self.heads, self.unigram, addresses, len(tokens) - start, clock)
+        self._commonest = None
+        return job
+
+    def age(self, before: int, after: int, clock: int) -> None:
+        """Sleep, if that is due as the tokens seen go from `before` to `after`."""
+        if kept := sleep.due(self.layout.cells, before, after):
+            self.unigram, self._commonest = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock), None
 
     def probabilities(self, tokens: Tokens, start: int, use_probe: bool = True) -> F32:
         """Each token's probability, given those before it in its document."""
-        addresses = keys.addresses(self._heads, tokens, start)
-        return self._mix(self._evidence(addresses, tokens, start, use_probe), tokens)[0]
+        read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, start), len(tokens) - start)
+        return self._probe_layer(read, tokens, self._groups(tokens)) if use_probe else read.probabilities()
 
     def explain(self, tokens: Tokens, use_probe: bool) -> tuple[F32, dict[str, F32]]:
-        """Each token's probability, and every input's share in it."""
-        found = self._evidence(keys.addresses(self._heads, tokens, 0), tokens, 0, use_probe)
-        probabilities, trust, estimates = self._mix(found, tokens)
-        return probabilities, dict(zip(INPUTS, (trust * estimates).T / probabilities, strict=False))
+        """Each token's probability, and every input's share in it: in the two choices, weighted by their surprise."""
+        read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, 0), len(tokens), shown=True)
+        shares, names = read.shares(), [*MAP_INPUTS]
+        if use_probe:
+            self._probe_layer(read, tokens, self._groups(tokens))
+            upper = read.shares()
+            shares, names = np.hstack([shares * upper[:, :, MAP, None], upper]), [*names, *PROBE_INPUTS]
+        surprise = 1e-6 - np.log(read.choices.clip(max=1))
+        weights = np.tile(surprise / surprise.sum(axis=1, keepdims=True), 1 + use_probe)
+        by_lane, lanes = (shares * weights[:, :, None]).reshape(len(tokens), -1), np.array(names)
+        inputs = (name for name in dict.fromkeys(names) if name not in ("", PROBE_INPUTS[MAP]))
+        return read.probabilities(), {name: by_lane[:, lanes == name].sum(axis=1) for name in inputs}
 
     def distribution(self, history: Tokens, use_probe: bool = True) -> F64:
         """Every token's probability of following `history`, which lies within one document."""
-        history = history[-probe.SPAN :]
-        tokens = np.append(history, np.uint16(END_OF_TEXT))  # trust does not depend on the token that stands in here
-        addresses = keys.addresses(self._heads, tokens, len(history))
-        found = self._evidence(addresses, tokens, len(history), use_probe)
-        trust, seen, distinct = self._mix(found, tokens)[1][0], found[0, TOTAL], found[0, DISTINCT]
+        return self._forecast(history, use_probe, np.empty((0, 2)))
 
-        def add_head(head: int, weight: float, result: F64) -> F64:
-            if seen[head]:
-                scale = weight / (seen[head] - mixer.DISCOUNT * distinct[head])
-                cells.spread(self.cells, self._heads, addresses, head, mixer.DISCOUNT, float(scale), result)
-            return result
-
-        result = np.zeros(1 << 16)  # room for any value that a cell can hold
-        group, group_mass = lexicon().group, self._group_mass()
-        for head in range(evidence.TOKEN_HEADS):
-            add_head(head, trust[head], result)
-        result = result[:VOCABULARY]
-        recent = history[-probe.RECENT_SPAN :]
-        for order, lane in [*enumerate(probe.LANE_OF_ORDER), (0, RECENT)]:
-            if lane >= 0 and seen[lane]:
-                probe.spread(recent if lane == RECENT else history, order, float(trust[lane] / seen[lane]), result)
-
-        # What the other inputs give to a group is shared out among its tokens as the unigram would.
-        g1 = add_head(G1, 1.0, np.zeros(GROUPS))
-        to_groups = add_head(GG, trust[GG], trust[G1] * g1 + trust[UNIGRAM] * group_mass / group_mass.sum())
-        for lane, span in ((GROUP_PROBE0, history), (GROUP_RECENT, recent)):
-            each = trust[lane] * g1 / (np.bincount(group[span], minlength=GROUPS) + 1)
-            np.add.at(result, span, each[group[span]])
-            to_groups += each
-        _share_out(to_groups / np.where(group_mass, group_mass, 1), group, self.unigram, lexicon().prior, result)
-        return result
+    def likeliest(self, history: Tokens, top: int) -> F64:
+        """A row for each of the `top` likeliest tokens, of which there may be `forecast.MOST`: id and probability."""
+        self._forecast(history, True, best := np.empty((top, 2)))
+        return best
 
     def fullness(self) -> dict[str, float]:
-        """The fraction of each head's cells that are in use."""
-        spans = {INPUTS[head]: (row[START], row[BUCKETS] * row[WIDTH]) for head, row in enumerate(self._heads[:HEADS])}
-        return {name: float(np.count_nonzero(self.cells[at : at + n]) / n) for name, (at, n) in spans.items() if n}
+        """The fraction of its table that each head holds."""
+        held, parts = np.zeros(HEADS), [(part, slice(K1, G1)) for part in self.layout.parts(1 << 18)]
+        for part, heads in [*parts, (slice(self.layout.token_cells, None), slice(G1, None))]:
+            some, rows = self.cells[part], self.heads[heads]
+            below = [np.count_nonzero(some < tag) for tag in (rows[:, FIRST_TAG] << rows[:, TAG_BIT]).tolist()]
+            held[heads] += np.diff([*below, len(some)]) / (rows[-1, BUCKETS] * rows[-1, WIDTH])
+        return dict(zip(HEAD_NAMES, held.tolist(), strict=True))
 
-    def _evidence(self, addresses: U32, tokens: Tokens, start: int, use_probe: bool) -> I32:
-        found = evidence.blank(len(tokens) - start)
-        cells.read(self.cells, self._heads, addresses, found)
-        if use_probe:
-            probe.read(lexicon().group, tokens, start, found)
-        return found
+    def _forecast(self, history: Tokens, use_probe: bool, best: F64) -> F64:
+        unigram, sums = self.unigram, np.empty(VOCABULARY)
+        if (commonest := self._commonest) is None:
+            commonest = self._commonest = by_group_and_mass(unigram)
+        model = self.cells, self.heads, keys.vectors(), unigram, lexicon().spelling, self._weights, commonest
+        forecast.forecast(*model, history[-probe.SPAN :], use_probe, sums, best)
+        return sums
 
-    def _mix(self, found: I32, tokens: Tokens, rate: float = 0.0) -> tuple[F32, F32, F32]:
-        """Each token's probability, its trust in every input, and their estimates."""
-        shape, known, mass = (len(found), LANES), lexicon(), self._group_mass()
-        estimates, states = np.empty(shape, np.float32), np.empty(shape, np.uint8)
-        mixer.estimate(found, tokens, known.spelling, known.group, self.unigram, known.prior, mass, estimates, states)
-        probabilities, trust = np.empty(len(found), np.float32), np.empty(shape, np.float32)
-        mixer.mix(self._weights, estimates, states, rate, trust, probabilities)
-        return probabilities, trust, estimates
+    def _map_layer(self, addresses: U32, count: int, rate: float = 0.0, shown: bool = False) -> _Read:
+        workings = np.empty((count if shown else BATCH, 2, LANES), np.float32)
+        read = _Read(np.empty((count, reading.SELECTORS), np.uint8), workings, np.empty((count, 2), np.float32))
+        weights = self._weights[:MAP_WEIGHTS]
+        reading.map_layer(self.cells, self.heads, self.unigram, lexicon().spelling, addresses, weights, rate, *read)
+        if rate:
+            mixer.round_weights(weights)
+        return read
 
-    def _group_mass(self) -> F64:
-        return self._group_counts + lexicon().group_prior
+    def _probe_layer(self, read: _Read, tokens: Tokens, groups: U16, rate: float = 0.0) -> F32:
+        weights = self._weights[MAP_WEIGHTS:]
+        reading.probe_layer(probe.read(tokens, groups, len(tokens) - len(read.choices)), weights, rate, *read)
+        if rate:
+            mixer.round_weights(weights)
+        return read.probabilities()
 
-
-@kernel
-def _share_out(per_mass: F64, group: U8, unigram: U16, prior: F32, result: F64) -> None:
-    for token in range(len(result)):
-        result[token] += per_mass[group[token]] * (unigram[token] + prior[token])
+    def _groups(self, tokens: Tokens) -> U16:
+        return group_of(self.unigram.entries.take(tokens))
