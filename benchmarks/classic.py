@@ -1,12 +1,11 @@
 """The classic organism: cleanup beside torch, the step part by part, and what it learns. Needs torch."""
 
-import argparse
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from measure import ids_of, part, print_table, side_by_side
+from measure import arguments, ids_of, part, print_table, side_by_side
 
 import zoey
 from zoey import vsa
@@ -87,9 +86,7 @@ def milliseconds(seconds: float) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", nargs="+", type=Path, help="folders, each with train.* and valid.*")
-    corpora = parser.parse_args().corpora
+    corpora = arguments(__doc__).parse_args().corpora
     rows = [cleanup_row(count, threads) for count in (1, 33) for threads in sorted({1, thread_count()})]
     print_table(["Queries", "Threads", "Zoey, ms", "torch, ms", "Ratio"], rows)
     print_table(["Part", "ms"], step_rows(ids_of(part(corpora[0], "train"))))

@@ -1,19 +1,16 @@
 """How well scores tell held-out paragraphs from five kinds of junk, beside KenLM; and what merging shards costs."""
 
-import argparse
 import random
 import re
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 import kenlm_tools
 import numpy as np
-from measure import ids_of, part, print_table
+from measure import arguments, ids_of, part, print_table, texts_of
 from numpy.typing import ArrayLike
 
 import zoey
-from zoey.text.sources import read_chunks
 
 SIZE, SETTING, SHARDS = "4MiB", "-o 4 --prune 0 1 3", 4
 WORDS, MOST = range(40, 201), 500  # in a paragraph, and paragraphs of each kind
@@ -26,8 +23,7 @@ TEMPLATES = (
 
 
 def paragraphs(path: Path) -> list[str]:
-    texts = ("".join(document.parts) for document in zoey.Files(path).all_documents())
-    found = [" ".join(each.split()) for text in texts for each in re.split(r"\n\s*\n| \n |\n%\n", text)]
+    found = [" ".join(each.split()) for text in texts_of(path) for each in re.split(r"\n\s*\n| \n |\n%\n", text)]
     found = [each for each in found if len(each.split()) in WORDS]
     return random.Random(0).sample(found, min(MOST, len(found)))
 
@@ -63,13 +59,11 @@ def auc(good: ArrayLike, bad: ArrayLike) -> str:
     return f"{(np.sign(np.subtract.outer(bad, good)).mean() + 1) / 2:.3f}"
 
 
-def filtering_rows(corpus: Path, model: zoey.Organism, foreign: list[str], scratch: Path) -> list[list[str]]:
-    kenlm_tools.write_ids(ids_of(part(corpus, "train")), scratch / "train")
-    kenlm_tools.build(scratch / "train", SETTING, scratch / "trie")
+def filtering_rows(corpus: Path, model: zoey.Organism, foreign: list[str]) -> list[list[str]]:
+    trie = kenlm_tools.kept(ids_of(part(corpus, "train")), SETTING)
 
     def scores(texts: list[str]) -> tuple[list[float], ...]:
-        kenlm_tools.write_ids(np.concatenate([chunk.tokens for chunk in read_chunks(texts, 1)]), scratch / "texts")
-        ours, theirs = model.score(texts, repetition=True), kenlm_tools.losses(scratch / "trie", scratch / "texts")
+        ours, theirs = model.score(texts, repetition=True), kenlm_tools.losses(trie, ids_of(texts))
         peer = [loss / each.tokens for loss, each in zip(theirs, ours, strict=True)]
         return [each.perplexity for each in ours], peer, [each.repetition or 0 for each in ours]
 
@@ -90,14 +84,12 @@ def merging_row(corpus: Path, model: zoey.Organism) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("foreign", type=Path, help="paragraphs in another language")
-    parser.add_argument("corpora", nargs="+", type=Path, help="folders, each with train.* and valid.*")
+    parser = arguments(__doc__)
+    parser.add_argument("--foreign", type=Path, required=True, help="paragraphs in another language")
     options, filtering, merging = parser.parse_args(), [], []
     for corpus in options.corpora:
         (model := zoey.Organism(SIZE)).train(part(corpus, "train"))
-        with tempfile.TemporaryDirectory() as scratch:
-            filtering += filtering_rows(corpus, model, paragraphs(options.foreign), Path(scratch))
+        filtering += filtering_rows(corpus, model, paragraphs(options.foreign))
         merging.append(merging_row(corpus, model))
     print_table(["Corpus", "Junk", "Zoey's perplexity", "KenLM's", "Zoey's repetition"], filtering)
     print_table(["Corpus", "Merged / one pass", "Without the probe"], merging)

@@ -1,43 +1,103 @@
 """KenLM's own programs, built from its source package on PyPI. The build needs cmake, a C++ compiler and Boost."""
 
 import functools
+import hashlib
 import os
 import re
 import shutil
-import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from measure import BUILD, run
+from numpy.typing import NDArray
 
 from zoey.arrays import Tokens
+from zoey.sizes import parse_size
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
 
 VERSION = "0.3.0"
-FOLDER = Path(__file__).parents[1] / "build" / "kenlm"
+FOLDER = BUILD / "kenlm"
 MEMORY = "500M"  # lmplz is slower with much less, and with much more
+SETTINGS = [
+    *(f"-o 2 --prune 0 {prune}" for prune in (0, 1, 4)),
+    *(f"-o 3 --prune 0 {prune}" for prune in ("0 0", "0 1", "0 3", "1 1", "1 2", "2 3", "3 5", "4 7", "7 15")),
+    *(f"-o 4 --prune 0 {prune}" for prune in ("0 1", "0 2", "0 3", "1 1", "1 2", "1 3", "2 2")),
+    *(f"-o 5 --prune 0 {prune}" for prune in ("0 0 1", "0 1", "1 1", "1 2", "2 3", "7 15")),
+]
+
+
+class Trial(NamedTuple):
+    perplexity: float
+    size: int
+    setting: str
 
 
 def write_ids(ids: Tokens, path: Path) -> None:
-    """One document a line. KenLM's end of sentence stands for end-of-text."""
-    path.write_text((" " + " ".join(map(str, ids.tolist()))).replace(f" {END_OF_TEXT}", "\n"))
+    path.write_bytes(_lines(ids))
 
 
 def build(text: Path, setting: str, model: Path) -> None:
     """Estimate a model over GPT-2's whole vocabulary, and pack it as an 8-bit trie."""
     arpa = model.with_suffix(".arpa")
     common = ["--discount_fallback", "--vocab_pad", VOCABULARY, "-S", MEMORY, "-T", model.parent]
-    _run(_program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
-    _run(_program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
+    run(_program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
+    run(_program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
 
 
-def perplexity(model: Path, text: Path) -> float:
-    report = _run(_program("query"), "-v", "summary", model, given=text.read_text())
-    return float(re.findall(r"including OOVs:\s*(\S+)", report)[0])
+def probing(trie: Path) -> Path:
+    """The model that `build` made, as a probing table."""
+    run(_program("build_binary"), "probing", trie.with_suffix(".arpa"), table := trie.with_suffix(".probing"))
+    return table
 
 
-def losses(model: Path, text: Path) -> list[float]:
-    """Each line's -log10 probability."""
-    report = _run(_program("query"), "-v", "sentence", model, given=text.read_text())
-    return [-float(total) for total in re.findall(r"Total: (\S+)", report)]
+def kept(train: Tokens, setting: str) -> Path:
+    """A trie, which is built only once."""
+    model = FOLDER / "models" / hashlib.sha256(train.tobytes() + setting.encode()).hexdigest()[:16]
+    if not model.exists():
+        model.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=model.parent) as scratch:
+            write_ids(train, text := Path(scratch, "ids"))
+            build(text, setting, Path(scratch, "trie"))
+            Path(scratch, "trie").rename(model)
+    return model
+
+
+def trials(train: Tokens, valid: Tokens) -> list[Trial]:
+    models = {setting: kept(train, setting) for setting in SETTINGS}
+    return [
+        Trial(10 ** (sum(losses(model, valid)) / len(valid)), model.stat().st_size, setting)
+        for setting, model in models.items()
+    ]
+
+
+def best(trials: list[Trial], size: str) -> Trial | None:
+    return min((each for each in trials if each.size <= parse_size(size)), default=None)
+
+
+def losses(model: Path, ids: Tokens) -> list[float]:
+    """Each document's -log10 probability."""
+    report = run(_program("query"), "-v", "sentence", model, given=_lines(ids))
+    return [-float(total) for total in re.findall(rb"Total: (\S+)", report)]
+
+
+def query_seconds(model: Path, ids: Tokens) -> float:
+    """As `kenlm_benchmark` times one thread, on ids that it has already looked up, and without loading."""
+    numbered = run(_program("kenlm_benchmark"), "-v", "-m", model, given=_lines(ids))
+    report = run(_program("kenlm_benchmark"), "-q", "-t", 1, "-b", len(ids) + 1, "-m", model, given=numbered)
+    return float(re.findall(rb"Excluding load, CPU: (\S+)", report)[0])
+
+
+def _lines(ids: Tokens) -> bytes:
+    """One document a line. KenLM's end of sentence stands for end-of-text."""
+    return "".join(_names()[ids].tolist()).encode()
+
+
+@functools.cache
+def _names() -> NDArray[np.object_]:
+    return np.array([*(f"{token} " for token in range(END_OF_TEXT)), "\n"], object)
 
 
 @functools.cache
@@ -46,25 +106,9 @@ def _program(name: str) -> Path:
     if not (source / "build/bin" / name).exists():
         print(f"building KenLM's {name} in {FOLDER}", file=sys.stderr)
         if not source.exists():
-            _run(
-                sys.executable,
-                "-m",
-                "pip",
-                "download",
-                "--no-deps",
-                "--no-binary=kenlm",
-                f"kenlm=={VERSION}",
-                "-d",
-                FOLDER,
-            )
+            download = "pip", "download", "--no-deps", "--no-binary=kenlm", f"kenlm=={VERSION}"
+            run(sys.executable, "-m", *download, "-d", FOLDER)
             shutil.unpack_archive(FOLDER / f"kenlm-{VERSION}.tar.gz", FOLDER, filter="data")
-        _run("cmake", "-S", source, "-B", source / "build", "-DCMAKE_BUILD_TYPE=Release")
-        _run("cmake", "--build", source / "build", "-j", os.cpu_count(), "--target", name)
+        run("cmake", "-S", source, "-B", source / "build", "-DCMAKE_BUILD_TYPE=Release")
+        run("cmake", "--build", source / "build", "-j", os.cpu_count(), "--target", name)
     return source / "build/bin" / name
-
-
-def _run(*command: object, given: str = "") -> str:
-    done = subprocess.run(list(map(str, command)), input=given, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
-    return done.stdout

@@ -1,8 +1,11 @@
 """What the benchmarks share: corpora as ids, timing side by side, and Markdown tables."""
 
+import argparse
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,22 @@ from zoey.arrays import Tokens
 from zoey.parallel import thread_count
 from zoey.text.sources import read_chunks
 
+BUILD = Path(__file__).parents[1] / "build"
+ZOEY = [sys.executable, "-m", "zoey"]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("corpora", nargs="+", type=Path, help="folders, each with train.* and valid.*")
+    return parser
+
+
+def run(*command: object, given: bytes = b"") -> bytes:
+    done = subprocess.run(list(map(str, command)), input=given, capture_output=True)
+    if done.returncode:
+        raise SystemExit(f"{command[0]} failed:\n{done.stderr[-2000:].decode(errors='replace')}")
+    return done.stdout
+
 
 def part(corpus: Path, name: str) -> Path:
     """A corpus is a folder with `train.*` and `valid.*`, in any form that Zoey reads."""
@@ -20,8 +39,17 @@ def part(corpus: Path, name: str) -> Path:
     raise SystemExit(f"{corpus} has no file named {name}.*")
 
 
-def ids_of(path: Path) -> Tokens:
-    return np.concatenate([chunk.tokens for chunk in read_chunks(zoey.Files(path), thread_count())])
+def texts_of(path: Path) -> Iterator[str]:
+    return ("".join(document.parts) for document in zoey.Files(path).all_documents())
+
+
+def ids_of(documents: Path | Iterable[str]) -> Tokens:
+    return np.concatenate([chunk.tokens for chunk in read_chunks(documents, thread_count())])
+
+
+def trained(size: str, *texts: Tokens) -> zoey.Organism:
+    (model := zoey.Organism(size)).train(texts)
+    return model
 
 
 def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:

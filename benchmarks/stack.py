@@ -7,20 +7,18 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measure import ids_of, part, print_table, side_by_side
+from measure import ZOEY, ids_of, part, print_table, side_by_side
 
 from zoey.text.tokenizer import decode
 from zoey.wire.client import Client
 from zoey.wire.settings import free_ports
 
-ZOEY = [sys.executable, "-m", "zoey"]
 LATENCY_SECONDS = 4
 WINDOWS = 12
 
@@ -48,7 +46,7 @@ def rate_row(text: Path, tokens: int, scratch: Path) -> list[str]:
 
 
 @contextlib.contextmanager
-def up(scratch: Path, decoders: int, *inputs: Path) -> Iterator[tuple[Client, Client, Client]]:
+def up(scratch: Path, decoders: int, *inputs: object) -> Iterator[tuple[Client, Client, Client]]:
     port = free_ports(3 + decoders)
     with tempfile.TemporaryDirectory(dir=scratch) as run, contextlib.ExitStack() as stack:
         command = [*ZOEY, "up", *map(str, [*inputs, "--dir", run, "--port", port, "--decoders", decoders])]

@@ -97,7 +97,10 @@ class Decoder(Service[DecoderSettings]):
 
     def Predict(self, request: pb.PredictRequest, _: object) -> pb.PredictResponse:
         top, model = bounded(request, "top", defaults.TOP, 1, MOST_TOP), self._latest()
-        predictions = [pb.Prediction(**vars(each)) for each in model.predict(checked_text(request.text), top)]
+        predictions = [
+            pb.Prediction(id=each.id, token=each.token, probability=each.probability)
+            for each in model.predict(checked_text(request.text), top)
+        ]
         return pb.PredictResponse(predictions=predictions, tokens_seen=model.tokens_seen)
 
     def Generate(self, request: pb.GenerateRequest, _: object) -> pb.GenerateResponse:

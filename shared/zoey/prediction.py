@@ -13,7 +13,7 @@ from zoey.memory.sparse.forecast import MOST
 from zoey.text.tokenizer import END_OF_TEXT, decode
 
 
-@dataclass  # not frozen, which would add a fifth to the time of a prediction
+@dataclass(slots=True)  # not frozen, which would add a fifth to the time of a prediction
 class Prediction:
     id: int
     token: str

@@ -86,21 +86,24 @@ def _by_document(readings: Sequence[Reading], chunks: Iterable[Chunk], threads: 
     predictors = [(each.state.predictor, each.probe) for each in readings]
 
     def measure(window: Window) -> I64:
-        """Running sums at the end of each document, and at the end of the window."""
+        """The sums of each document that ends in the window, and then of what is left."""
         tokens = window.tokens[window.start :]
-        columns = [np.ones(len(tokens), np.int64), _lengths().take(tokens).astype(np.int64)]
-        for predictor, probe in predictors:
-            nats = -np.log(predictor.probabilities(window.tokens, window.start, probe), dtype=np.float64)
-            columns.append(np.rint(nats * _NAT).astype(np.int64))
-        ends = np.append(np.flatnonzero(tokens == END_OF_TEXT), len(tokens) - 1)
-        return np.stack([np.cumsum(column)[ends] for column in columns], axis=1)
+        starts = np.append(0, np.flatnonzero(tokens == END_OF_TEXT) + 1)
+        sums = np.zeros((len(starts), 2 + len(predictors)), np.int64)
+        sums[:, 0] = np.append(starts[1:], len(tokens)) - starts
+        starts = starts[: len(starts) - (starts[-1] == len(tokens))]
+        sums[: len(starts), 1] = np.add.reduceat(_lengths().take(tokens), starts, dtype=np.int64)
+        for column, (predictor, probe) in enumerate(predictors, 2):
+            nats = np.log(predictor.probabilities(window.tokens, window.start, probe)) * -_NAT
+            sums[: len(starts), column] = np.add.reduceat(nats.astype(np.int64), starts)
+        return sums
 
     length = _LENGTH if all(each.state.sparse for each in readings) else _CLASSIC_LENGTH
-    unfinished = np.zeros((1, 2 + len(readings)), np.int64)
-    for running in ordered_map(measure, windows(chunks, length), threads):
-        parts = np.diff(running, axis=0, prepend=-unfinished)
-        unfinished = parts[-1:]
-        yield parts[:-1]
+    unfinished = np.zeros(2 + len(readings), np.int64)
+    for sums in ordered_map(measure, windows(chunks, length), threads):
+        sums[0] += unfinished
+        unfinished = sums[-1]
+        yield sums[:-1]
 
 
 @functools.cache

@@ -49,7 +49,7 @@ def token_bytes() -> list[bytes]:
 
 
 @functools.cache
-def _encoding() -> tiktoken.Encoding:
+def encoding() -> tiktoken.Encoding:
     ranks = dict(zip(token_bytes(), range(END_OF_TEXT), strict=False))
     return tiktoken.Encoding(NAME, pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={BOUNDARY: END_OF_TEXT})
 
@@ -84,9 +84,9 @@ def decode(ids: Iterable[int]) -> str:
 def encode_piece(text: str) -> Tokens:
     """The ids of text from `pieces`, in which each BOUNDARY becomes end-of-text. Releases the GIL."""
     if len(text) < _SHORT and BOUNDARY not in text:
-        return np.array(_encoding().encode_ordinary(text), np.uint16)
+        return np.array(encoding().encode_ordinary(text), np.uint16)
     try:
-        ids = _encoding().encode_to_numpy(text, allowed_special="all", disallowed_special=())
+        ids = encoding().encode_to_numpy(text, allowed_special="all", disallowed_special=())
     except UnicodeEncodeError:  # a lone surrogate, which becomes U+FFFD
         return encode_piece(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     return ids.astype(np.uint16)

@@ -88,7 +88,7 @@ def _exchange(
         for side in met[:count]:
             for first in range(0, GROUPS, LANES):
                 store(scores, first, load(scores, first) + _likeness(links, side, first, old, near[side], 1))
-        new = _best(scores)
+        new = best_group(scores)
         if scores[new] > scores[old] + 2 * (_STAY + _STAY_BY_WEIGHT * (after + before)):
             for group, sign in ((old, -1), (new, 1)):
                 _enrol(links, near, met[:count], after, before, group, sign)
@@ -148,7 +148,8 @@ def _spelling_score(census: I32, kind: int, first: int) -> Lanes:
 
 
 @inline
-def _best(scores: F32) -> int:
+def best_group(scores: F32) -> int:
+    """The first of those with the highest score."""
     top = splat(np.float32(-np.inf))
     for first in range(0, GROUPS, LANES):
         top = where(load(scores, first) > top, load(scores, first), top)

@@ -97,14 +97,13 @@ def _along(heads: I64, words: U64, unigram: Unigram, tokens: Tokens, start: int,
 
 @inline
 def after(heads: I64, words: U64, unigram: Unigram, history: Tokens, followers: Tokens, result: U32) -> None:
-    """The addresses of several tokens, a multiple of 16, that might each follow one history."""
+    """One block of addresses, of 16 tokens that might each follow a history."""
     facts, planes = stack((3, _ROOM), np.uint32), stack((2, _ROOM), np.uint64)
     for i in range(_CONTEXT * LANES):
         _look_up(words, unigram, _token(history, len(history) - _CONTEXT + i // LANES), facts, planes, i)
-    for block in range(len(result)):
-        for i in range(LANES):
-            _look_up(words, unigram, i64(followers[block * LANES + i]), facts, planes, _CONTEXT * LANES + i)
-        _block(heads, words, unigram, facts, planes, _CONTEXT * LANES, LANES, result[block])
+    for i in range(LANES):
+        _look_up(words, unigram, i64(followers[i]), facts, planes, _CONTEXT * LANES + i)
+    _block(heads, words, unigram, facts, planes, _CONTEXT * LANES, LANES, result[0])
 
 
 @inline

@@ -45,7 +45,7 @@ class SparseMap:
         self.layout, self.heads = layout, layout.table()
         self.cells: U32 = arrays["cells"].view(np.uint32)
         self.unigram = unigram_of(arrays["unigram"].view(np.uint16))
-        self._commonest: Tokens | None = None  # until it is needed
+        self._for_forecasts: tuple[object, ...] | None = None  # until it is needed
         self._weights = aligned_zeros(mixer.WEIGHTS, "<f4")
         self._weights[:] = arrays["mixer"].view(np.int16) / mixer.UNIT
 
@@ -69,13 +69,13 @@ class SparseMap:
             read = self._map_layer(addresses, len(tokens) - start, rate)
             job = functools.partial(self._probe_layer, read, tokens, self._groups(tokens), rate)
         cells.write(self.cells, self.heads, self.unigram, addresses, len(tokens) - start, clock)
-        self._commonest = None
+        self._for_forecasts = None
         return job
 
     def age(self, before: int, after: int, clock: int) -> None:
         """Sleep, if that is due as the tokens seen go from `before` to `after`."""
         if kept := sleep.due(self.layout.cells, before, after):
-            self.unigram, self._commonest = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock), None
+            self.unigram, self._for_forecasts = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock), None
 
     def probabilities(self, tokens: Tokens, start: int, use_probe: bool = True) -> F32:
         """Each token's probability, given those before it in its document."""
@@ -115,11 +115,11 @@ class SparseMap:
         return dict(zip(HEAD_NAMES, held.tolist(), strict=True))
 
     def _forecast(self, history: Tokens, use_probe: bool, best: F64) -> F64:
-        unigram, sums = self.unigram, np.empty(VOCABULARY)
-        if (commonest := self._commonest) is None:
-            commonest = self._commonest = by_group_and_mass(unigram)
-        model = self.cells, self.heads, keys.vectors(), unigram, lexicon().spelling, self._weights, commonest
-        forecast.forecast(*model, history[-probe.SPAN :], use_probe, sums, best)
+        if (model := self._for_forecasts) is None:
+            commonest = by_group_and_mass(self.unigram)
+            model = self.cells, self.heads, keys.vectors(), lexicon().spelling, self._weights, commonest, *self.unigram
+            self._for_forecasts = model
+        forecast.forecast(model, history[-probe.SPAN :], use_probe, sums := np.empty(VOCABULARY), best)
         return sums
 
     def _map_layer(self, addresses: U32, count: int, rate: float = 0.0, shown: bool = False) -> _Read:

@@ -11,9 +11,8 @@ from zoey.memory.sparse import cells as cell_tables
 from zoey.memory.sparse import mixer
 from zoey.memory.sparse.evidence import MAP, MAP_INPUTS, UNIGRAM
 from zoey.memory.sparse.keys import GROUP, LAST, LAST_GROUP, SECOND_GROUP, TOKEN, part
-from zoey.memory.sparse.lexicon import GROUPS
 from zoey.memory.sparse.mixer import ABSENT, BATCH, ESTIMATE, GROUP_CHOICE, TOKEN_CHOICE
-from zoey.memory.sparse.unigram import Unigram, group_mass, mass
+from zoey.memory.sparse.unigram import Unigram, group_mass, mass, whole_mass
 from zoey.native.jit import kernel, u64
 from zoey.native.lanes import HALF, LANES, load, stack, store, where
 
@@ -42,9 +41,7 @@ def map_layer(
     evidence = stack((BATCH, 2, LANES), np.uint32)
     for lanes in range(0, evidence.size, LANES):
         store(evidence, lanes, 0)
-    whole_mass = 0.0
-    for group in range(GROUPS):
-        whole_mass += group_mass(unigram, group)
+    per_mass = 1 / whole_mass(unigram)
     for first in range(0, len(choices), BATCH):
         count, rows = min(BATCH, len(choices) - first), workings[first % len(workings) :]
         for i in range(count):
@@ -55,7 +52,7 @@ def map_layer(
             store(row, 0, where(load(_IS_INPUT, 0) > 0, estimates, ABSENT))
             store(state, 0, graded)
             group, last_group = part(addresses, token, GROUP), part(addresses, token, LAST_GROUP)
-            row[UNIGRAM] = group_mass(unigram, group) * (1 / whole_mass)
+            row[UNIGRAM] = group_mass(unigram, group) * per_mass
             row[HALF + UNIGRAM] = mass(unigram, part(addresses, token, TOKEN)) / group_mass(unigram, group)
             state[UNIGRAM], state[UNIGRAM + 1] = last_group, part(addresses, token, SECOND_GROUP)
             state[UNIGRAM + 2] = spelling[u64(part(addresses, token, LAST))]

@@ -11,6 +11,7 @@ import numpy as np
 from zoey.arrays import F32, F64, I64, U8, U16
 from zoey.memory.sparse.lexicon import GROUPS, lexicon
 from zoey.native.jit import i64, inline, jitable, kernel, u64
+from zoey.native.lanes import LANES, convert, load, splat, total
 
 _LEVEL_BITS = 10
 _TOP = (1 << _LEVEL_BITS) - 1
@@ -95,6 +96,14 @@ def mass(unigram: Unigram, token: int) -> float:
 @inline
 def group_mass(unigram: Unigram, group: int) -> float:
     return float(unigram.counts[u64(group)] + unigram.priors[u64(group)])
+
+
+@inline
+def whole_mass(unigram: Unigram) -> float:
+    sums = splat(0.0)
+    for first in range(0, GROUPS, LANES):
+        sums += convert(load(unigram.counts, first), np.float64) + load(unigram.priors, first)
+    return float(total(sums))
 
 
 @inline

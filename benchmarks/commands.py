@@ -1,0 +1,97 @@
+"""Every command and call, on a tiny input and a large one, with the smallest model and a large one."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from measure import ZOEY, arguments, part, print_table, run, side_by_side, texts_of
+from stack import up
+
+import zoey
+
+SIZES = ("256KiB", "1GiB")
+TINY = "It was a dark and stormy"
+LARGE_PROMPT = 16_000  # characters, about all that the probe reads
+
+Timings = Iterator[tuple[str, float]]
+
+
+def seconds(job: Callable[[], object], rounds: int) -> float:
+    return side_by_side(job, rounds=rounds)[0]
+
+
+def commands(size: str, text: Path, prompt: str, model: Path) -> Timings:
+    def train() -> None:
+        (other := model.with_name("other.zoey")).unlink(missing_ok=True)
+        run(*ZOEY, "train", text, "-o", other, "--size", size)
+
+    def merge() -> None:
+        (merged := model.with_name("merged.zoey")).unlink(missing_ok=True)
+        run(*ZOEY, "merge", model, model.with_name("other.zoey"), "-o", merged)
+
+    yield "`zoey train`", seconds(train, 1)
+    yield "`zoey merge`", seconds(merge, 1)
+    for name, *rest in (
+        ("eval", text),
+        ("score", text),
+        ("filter", text, "--max-perplexity", 200, "--max-repetition", 8),
+        ("cutoffs", text),
+        ("predict", prompt),
+        ("generate", prompt),
+        ("explain", prompt),
+        ("info",),
+    ):
+        yield f"`zoey {name}`", seconds(partial(run, *ZOEY, name, model, *rest), 1)
+
+
+def library(prompt: str, path: Path) -> Timings:
+    model = zoey.Organism.load(path)
+    context = model.context(prompt)
+    calls: dict[str, Callable[[], object]] = {
+        "predict": lambda: model.predict(prompt),
+        "distribution": lambda: model.distribution(prompt),
+        "context.probability": lambda: context.probability(13),
+        "score": lambda: model.score([prompt]),
+        "eval": lambda: model.eval([prompt]),
+        "generate": lambda: model.generate(prompt),
+        "explain": lambda: model.explain(prompt),
+    }
+    for name, call in calls.items():
+        yield f"`{name}`", seconds(call, 25)
+
+
+def services(size: str, text: Path, prompts: list[str], scratch: Path) -> list[list[tuple[str, float]]]:
+    with up(scratch, 1, text, "--size", size) as (trainer, teacher, decoder):
+        teacher.call("Feed", text=TINY, wait=True)
+        trainer.call("Pause")
+        return [
+            [
+                (f"`Decoder.{call}`", seconds(partial(decoder.call, call, text=prompt), 25))
+                for call in ("Predict", "Score", "Generate")
+            ]
+            for prompt in prompts
+        ]
+
+
+def shown(taken: float) -> str:
+    return f"{taken:.2f} s" if taken >= 0.1 else f"{taken * 1e3:.1f} ms" if taken >= 1e-3 else f"{taken * 1e6:.0f} µs"
+
+
+def main() -> None:
+    corpus, columns = arguments(__doc__).parse_args().corpora[0], []
+    prompts = [TINY, max(texts_of(part(corpus, "valid")), key=len)[:LARGE_PROMPT]]
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Path(folder)
+            (tiny := scratch / "tiny.txt").write_text(TINY)
+            run(*ZOEY, "train", part(corpus, "valid"), "-o", model := scratch / "model.zoey", "--size", size)
+            calls = services(size, tiny, prompts, scratch)
+            for text, prompt, more in zip((tiny, part(corpus, "train")), prompts, calls, strict=True):
+                columns.append(dict([*commands(size, text, prompt, model), *library(prompt, model), *more]))
+    header = ["", *(f"{size}, {kind}" for size in SIZES for kind in ("tiny", "large"))]
+    print_table(header, [[name, *(shown(each[name]) for each in columns)] for name in columns[0]])
+
+
+if __name__ == "__main__":
+    main()
