@@ -5,6 +5,7 @@ import re
 import statistics
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -84,8 +85,8 @@ class Contest:
         starts = np.linspace(0, len(self.valid) - PROMPT_TOKENS, PROMPTS, dtype=int)
         prompts = [decode(self.valid[start : start + PROMPT_TOKENS]) for start in starts]
         ours, theirs = side_by_side(
-            lambda: [model.predict(prompt, TOP) for prompt in prompts],
-            lambda: [loop(prompt) for prompt in prompts[:: PROMPTS // PEER_PROMPTS]],
+            lambda: deque((model.predict(prompt, TOP) for prompt in prompts), 1),
+            lambda: deque(map(loop, prompts[:: PROMPTS // PEER_PROMPTS]), 1),
         )
         return [ours / PROMPTS, theirs / PEER_PROMPTS]
 

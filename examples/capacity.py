@@ -19,6 +19,6 @@ def recalled(pairs: int, random: np.random.Generator) -> float:
 
 if __name__ == "__main__":
     random = np.random.default_rng(0)
-    print("pairs  recalled")
+    print("| Pairs stored | Recalled first |\n| --- | --- |")
     for pairs in (2, 4, 8, 16, 32, 64, 128, 256):
-        print(f"{pairs:5}  {np.mean([recalled(pairs, random) for _ in range(READS // pairs)]):8.1%}")
+        print(f"| {pairs} | {np.mean([recalled(pairs, random) for _ in range(READS // pairs)]):.1%} |")

@@ -1,6 +1,7 @@
 """score, filter and cutoffs, and the library's calls for the same work."""
 
 import copy
+import dataclasses
 import json
 import multiprocessing
 import os
@@ -59,7 +60,7 @@ def test_score_keeps_each_record_as_it_came(tmp_path, model_file, trained):
     assert printed == run("score", model_file, "-", "--threads", 4, input=path.read_text()).stdout
     for line, out, score in zip(lines, printed.splitlines(), trained.score(path), strict=True):
         assert out.startswith(line[:-1])
-        assert list(json.loads(out).items())[-3:] == list(vars(score).items())[:3]
+        assert list(json.loads(out).items())[-3:] == list(dataclasses.asdict(score).items())[:3]
     path.write_text(printed)
     assert "a.jsonl:1 already has a field 'bits_per_byte'" in error_of("score", model_file, path)
     assert "z_repetition" in records(run("score", model_file, path, "--prefix", "z_", "--repetition").stdout)[0]

@@ -26,7 +26,7 @@ from zoey.state import FORMAT, State
 from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.swarm import Agent
-from zoey.text import tokenizer
+from zoey.text import tokenizer, words
 from zoey.text.sources import Ids, Inputs, open_source, read_chunks
 from zoey.text.windows import Cursor, batches, chunks
 from zoey.training import Progress
@@ -205,7 +205,7 @@ class Organism:
     def context(self, start: str | Ids = "", *, probe: bool = True) -> Context:
         """The place after a document's start, from which to step token by token."""
         empty = Context(self._state, tokenizer.as_tokens([]), probe)
-        return empty.step(tokenizer.encode(start) if isinstance(start, str) else start)
+        return empty.step(words.encode(start) if isinstance(start, str) else start)
 
     def distribution(self, start: str | Ids) -> F64:
         """All 50,257 tokens' probabilities of following a document's start."""
@@ -213,7 +213,7 @@ class Organism:
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
-        return likeliest(self._state.predictor, tokenizer.encode(text), top)
+        return likeliest(self._state.predictor, words.encode(text), top)
 
     def explain(self, text: str, *, probe: bool = True) -> list[Explained]:
         """Each token of one document, with its surprise and the heads that predicted it."""
@@ -229,7 +229,7 @@ class Organism:
         on_text: Callable[[str], object] | None = None,
     ) -> Completion:
         """Continue a text. With a `temperature` it samples, repeatably if given a `seed`. `on_text` hears it grow."""
-        state, draft = self._state, readout.Draft(tokenizer.encode(text), on_text)
+        state, draft = self._state, readout.Draft(words.encode(text), on_text)
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
         if seed is not None and seed < 0:
@@ -269,9 +269,10 @@ def warm_up(learning: bool) -> None:
     model = Organism(sizes.SMALLEST)
     if learning:
         model.train([[0]], threads=1)
-    elif sparse := model._state.sparse:
-        sparse.learn(tokenizer.encode("a b"), 0, 0)  # or there would be no cells to read
-        model.eval(["a b"], threads=1)
+        if sparse := model._state.sparse:
+            sparse.age(0, 1 << 16, 0)
+    else:
+        model.eval(["a b " * 2000], threads=1)
         model.generate("a", max_tokens=1)
 
 

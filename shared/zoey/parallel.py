@@ -1,5 +1,6 @@
 """Work on several cores whose results do not depend on how many there are."""
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -30,19 +31,25 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()
-    source, failure = iter(items), None
-    with ThreadPoolExecutor(threads) as pool:
-        while True:
-            try:
-                pending.append(pool.submit(function, next(source)))
-            except StopIteration:
-                break
-            except Exception as error:
-                failure = error
-                break
-            while pending and (len(pending) > 2 * threads or pending[0].done()):
+    failures: list[Exception] = []
+    source = _until_failure(items, failures)
+    first = list(itertools.islice(source, 2))
+    if len(first) < 2:  # starting a thread would take longer than a short text does
+        yield from map(function, first)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            for item in itertools.chain(first, source):
+                pending.append(pool.submit(function, item))
+                while pending and (len(pending) > 2 * threads or pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    if failure:
-        raise failure
+    if failures:
+        raise failures[0]
+
+
+def _until_failure(items: Iterable[Item], failures: list[Exception]) -> Iterator[Item]:
+    try:
+        yield from items
+    except Exception as error:
+        failures.append(error)

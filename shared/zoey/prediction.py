@@ -30,9 +30,9 @@ def likeliest(predictor: SparseMap | ResidualSoftmax, history: Tokens, top: int)
         distribution = predictor.distribution(history)
         ids = np.argsort(-distribution, kind="stable")[:top]
         rows = np.column_stack([ids, distribution[ids]]).tolist()
-    return [Prediction(int(token), _shown(token), probability) for token, probability in rows]
+    return [Prediction(number := int(token), _shown(number), probability) for token, probability in rows]
 
 
 @functools.cache
-def _shown(token: float) -> str:
-    return "<|endoftext|>" if token == END_OF_TEXT else decode([int(token)])
+def _shown(token: int) -> str:
+    return "<|endoftext|>" if token == END_OF_TEXT else decode([token])

@@ -1,6 +1,7 @@
 """Scores of documents, one by one and together."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Evaluation:
     bits_per_byte: float | None  # None if every document is empty
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which would be a tenth of the time that a short document takes
 class Score:
     """One document's, with the probe masked."""
 
@@ -56,7 +57,8 @@ def evaluate(reading: Reading, chunks: Iterable[Chunk], threads: int) -> Evaluat
         documents, tokens, size, loss = documents + len(sums), tokens + more_tokens, size + more_size, loss + more_loss
     if not documents:
         raise InputError("the input holds no documents; give some text to score")
-    return Evaluation(documents, tokens, size, *_rates(tokens, size, loss))
+    nats = loss / _NAT
+    return Evaluation(documents, tokens, size, math.exp(nats / tokens), nats / math.log(2) / size if size else None)
 
 
 def score(
@@ -68,17 +70,19 @@ def score(
         *([Reading(against, False)] if against else []),
     ]
     for sums in _by_document(readings, chunks, threads):
-        for tokens, size, loss, *others in sums.tolist():
-            yield Score(
-                tokens,
-                *_rates(tokens, size, loss),
-                math.exp((loss - others[0]) / _NAT / tokens) if repetition else None,
-                (loss - others[-1]) / _NAT / tokens / math.log(2) if against else None,
-            )
-
-
-def _rates(tokens: int, size: int, loss: int) -> tuple[float, float | None]:
-    return math.exp(loss / _NAT / tokens), loss / _NAT / math.log(2) / size if size else None
+        tokens, sizes, losses = sums[:, 0], sums[:, 1].tolist(), sums[:, 2:] / _NAT
+        gains = (losses[:, :1] - losses) / tokens[:, None]  # of each other reading, in nats a token
+        yield from map(
+            Score,
+            tokens.tolist(),
+            map(math.exp, (losses[:, 0] / tokens).tolist()),
+            (
+                bits / size if size else None
+                for bits, size in zip((losses[:, 0] / math.log(2)).tolist(), sizes, strict=True)
+            ),
+            map(math.exp, gains[:, 1].tolist()) if repetition else itertools.repeat(None),
+            (gains[:, -1] / math.log(2)).tolist() if against else itertools.repeat(None),
+        )
 
 
 def _by_document(readings: Sequence[Reading], chunks: Iterable[Chunk], threads: int) -> Iterator[I64]:

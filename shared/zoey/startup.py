@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def tune_process() -> None:
@@ -10,3 +11,4 @@ def tune_process() -> None:
     # Importing numba makes a great many objects that never die. Looking them over takes a seventh of the start-up.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0001)  # or a thread that has finished a kernel waits 5 ms to start the next

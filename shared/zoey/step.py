@@ -18,7 +18,7 @@ from zoey.text.windows import WINDOW, Window
 
 # Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many
 # tokens it reads one window in this many.
-_READ_EVERY = ((16 * WINDOW, 1), (128 * WINDOW, 4), (1024 * WINDOW, 8), (math.inf, 16))
+_READ_EVERY = ((16 * WINDOW, 1), (64 * WINDOW, 4), (512 * WINDOW, 8), (math.inf, 16))
 # A new model learns in slices of this many tokens, or its mixers would find the map empty and learn to ignore it.
 _FIRST_SLICES = 128
 _SEED_STRIDE = 0x2545F4914F6CDD1D

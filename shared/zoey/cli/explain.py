@@ -40,18 +40,21 @@ def explain(
 
 
 def _print(tokens: list["zoey.Explained"]) -> None:
+    from rich.cells import cell_len
     from rich.console import Console
-    from rich.table import Table
+    from rich.segment import Segment, Segments
+    from rich.style import Style
     from rich.text import Text as Styled
 
-    table = Table("token", "bits", "predicted by", box=None, pad_edge=False)
-    table.columns[1].justify = "right"
+    # A rich table would take forty times as long as explaining does.
+    width, styles = max(cell_len("token"), *(cell_len(_label(token)) for token in tokens)), []
+    rows = [Segment(f"{'token':<{width}}  {'bits':>5}  predicted by\n", Style(bold=True))]
     for token in tokens:
-        table.add_row(
-            Styled(_label(token), f"black on {_shade(token.bits)}"), f"{token.bits:.1f}", Styled(_heads(token))
-        )
-    spans = ((printable(token.text, keep="\n"), f"black on {_shade(token.bits)}") for token in tokens)
-    Console(highlight=False).print(Styled.assemble(*spans), "", table, "", Styled(_summary(tokens)), sep="\n")
+        styles.append(Style.parse(f"black on {_shade(token.bits)}"))
+        rest = f"{'':{width - cell_len(_label(token))}}  {token.bits:5.1f}  {_heads(token)}\n"
+        rows += [Segment(_label(token), styles[-1]), Segment(rest)]
+    text = Styled.assemble(*zip((printable(token.text, keep="\n") for token in tokens), styles, strict=True))
+    Console(highlight=False).print(text, "", Segments(rows), Styled(f"\n{_summary(tokens)}"), sep="\n", soft_wrap=True)
 
 
 def _page(tokens: list["zoey.Explained"]) -> str:

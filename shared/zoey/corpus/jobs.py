@@ -3,9 +3,12 @@
 import base64
 import json
 import math
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
+
+import msgspec
 
 from zoey.corpus.judge import Judge
 from zoey.errors import InputError
@@ -23,9 +26,10 @@ class Scoring:
         return ["score", self.judge.identity(), self.prefix]
 
     def write(self, documents: Iterable[Document], output: BinaryIO, rejected: BinaryIO | None) -> None:
-        names = ["tokens", "perplexity", "bits_per_byte", *self.judge.measures]
+        measures = ["tokens", "perplexity", "bits_per_byte", *self.judge.measures]
+        values, record = operator.attrgetter(*measures), _Recorder([self.prefix + name for name in measures])
         for document, score in self.judge(_held(documents, whole_files=False)):
-            output.write(_record(document, {self.prefix + name: getattr(score, name) for name in names}))
+            output.write(record(document, values(score)))
 
 
 @dataclass
@@ -42,23 +46,25 @@ class Filtering:
         return ["filter", self.judge.identity(), self.prefix, self.limits]
 
     def write(self, documents: Iterable[Document], output: BinaryIO, rejected: BinaryIO | None) -> None:
+        limits, as_it_is, with_reason = self.limits.items(), _Recorder([]), _Recorder([f"{self.prefix}reason"])
         for document, score in self.judge(_held(documents, whole_files=True)):
-            values = ((name, getattr(score, name), limit) for name, limit in self.limits.items())
-            reason = "; ".join(
-                f"{name} {value:.6g} is above {limit:g}" for name, value, limit in values if value > limit
-            )
-            self.seen, self.kept = self.seen + 1, self.kept + (not reason)
-            if not reason:
+            reasons = [
+                f"{name} {value:.6g} is above {limit:g}"
+                for name, limit in limits
+                if (value := getattr(score, name)) > limit
+            ]
+            self.seen, self.kept = self.seen + 1, self.kept + (not reasons)
+            if not reasons:
                 is_line = document.number and document.fields is None
-                output.write(_encoded("".join(document.parts)) if is_line else _record(document, {}))
+                output.write(_encoded("".join(document.parts)) if is_line else as_it_is(document, ()))
             elif rejected:
-                rejected.write(_record(document, {f"{self.prefix}reason": reason}))
+                rejected.write(with_reason(document, ["; ".join(reasons)]))
 
 
 def _held(documents: Iterable[Document], whole_files: bool) -> Iterator[Document]:
     """Keep in memory the text that will be written out."""
     for document in documents:
-        if document.number or whole_files:
+        if (document.number or whole_files) and type(document.parts) is not list:
             parts, length = [], 0
             for part in document.parts:
                 parts.append(part)
@@ -68,18 +74,23 @@ def _held(documents: Iterable[Document], whole_files: bool) -> Iterator[Document
         yield document
 
 
-def _record(document: Document, added: dict[str, Any]) -> bytes:
-    fields = document.fields
-    if fields is None:
-        fields = {} if document.number else {"file": document.file}
-        fields |= {"text": "".join(document.parts)} if isinstance(document.parts, list) else {}
-    if clashes := fields.keys() & added.keys():
-        raise InputError(
-            f"{document.place} already has a field {min(clashes)!r}; name the new ones apart with --prefix"
-        )
-    if document.line is None:
-        return _encoded(json.dumps(_as_json(fields | added)))
-    return _encoded(f"{document.line[:-1]}, {json.dumps(added)[1:]}" if added else document.line)
+class _Recorder:
+    """Gives a document's JSON line, with the values of some new fields."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._ending = "".join(f", {json.dumps(name).replace('%', '%%')}: %b" for name in names).encode() + b"}\n"
+
+    def __call__(self, document: Document, values: Sequence[object]) -> bytes:
+        fields = document.fields
+        if fields is None:
+            fields = {} if document.number else {"file": document.file}
+            fields |= {"text": "".join(document.parts)} if isinstance(document.parts, list) else {}
+        if not fields.keys().isdisjoint(self._names):
+            clash = min(fields.keys() & self._names)
+            raise InputError(f"{document.place} already has a field {clash!r}; name the new ones apart with --prefix")
+        line = document.line or json.dumps(_as_json(fields))
+        return line.encode(errors="backslashreplace")[:-1] + self._ending % tuple(map(msgspec.json.encode, values))
 
 
 def _as_json(value: Any) -> Any:

@@ -20,6 +20,7 @@ from zoey.text.inputs import Input
 from zoey.text.terminal import printable
 
 log = logging.getLogger("zoey")
+_BUFFER = 1 << 16  # bytes of output, even under PYTHONUNBUFFERED
 
 
 class _Result:
@@ -46,7 +47,11 @@ class _Result:
 
 
 def run(job: Scoring | Filtering, files: Files, output: Path | None, rejected: Path | None = None) -> None:
-    stdout = _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
+    with _Terminal() if sys.stdout.isatty() else open(sys.stdout.fileno(), "wb", _BUFFER, closefd=False) as stdout:
+        _run(job, files, stdout, output, rejected)
+
+
+def _run(job: Scoring | Filtering, files: Files, stdout: BinaryIO, output: Path | None, rejected: Path | None) -> None:
     sources, written = files.listing(), os.fstat(sys.stdout.fileno())
     for source in sources if stat.S_ISREG(written.st_mode) else ():
         if not source.remote and source.size is not None and os.path.samestat(Path(source.shown).stat(), written):

@@ -336,6 +336,36 @@ def half_totals(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def totals(_: Any, vectors: Any) -> Any:
+    """The totals of a tuple of 16 vectors, as the lanes of one. That takes half the work of 16 calls of `total`."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def added(first: Any, second: Any, order: list[int], stride: int) -> Any:
+            pair = (_shuffle(builder, first, second, [lane + shift for lane in order]) for shift in (0, stride))
+            return _ADD(builder, _kind(vectors.dtype.dtype), *pair)
+
+        rows = [added(each, each, list(range(HALF)), HALF) for each in cgutils.unpack_tuple(builder, values[0])]
+        for order, stride in (
+            ([0, 8, 1, 9, 4, 12, 5, 13], 2),
+            ([0, 1, 8, 9, 4, 5, 12, 13], 2),
+            ([0, 1, 2, 3, 8, 9, 10, 11], 4),
+        ):
+            rows = [added(first, second, order, stride) for first, second in zip(rows[::2], rows[1::2], strict=True)]
+        return _shuffle(builder, rows[0], rows[1], list(range(LANES)))
+
+    return vectors.dtype(vectors), lower
+
+
+@intrinsic(prefer_literal=True)
+def arrange(_: Any, lanes: Any, order: Any) -> Any:
+    """`lanes[order]`, for a constant tuple of 16 indices."""
+    if not all(isinstance(index, types.IntegerLiteral) for index in order):
+        return None
+    indices = [index.literal_value for index in order]
+    return lanes(lanes, order), lambda _, builder, __, values: _shuffle(builder, values[0], values[0], indices)
+
+
+@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest set bit of an integer that is not zero."""
     return word(word), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)

@@ -10,6 +10,7 @@ from zoey.text.containers import UNDECODED, undecodable
 from zoey.text.tokenizer import PIECE
 
 LONGEST_RECORD = 1 << 28  # characters; a record is the only thing that must be held in memory whole
+_DECODE = json.JSONDecoder().raw_decode
 _ROWS = 256  # of Parquet, in memory at once
 
 
@@ -69,14 +70,14 @@ class Reader(NamedTuple):
         for number, line in enumerate(lines, 1):
             if len(line) == LONGEST_RECORD:
                 raise InputError(f"{self.file}:{number}: a record has over {LONGEST_RECORD:,} characters; split it")
-            if not (line := line.strip(" \t\n\ufeff")):  # files that were joined bring their byte-order marks
+            if not (line := line.strip(" \t\r\n\ufeff")):  # files that were joined bring their byte-order marks
                 continue
             if first and line.startswith("["):
                 raise InputError(f"{self.file} is a JSON array; write one object a line, as jq -c '.[]' does")
             first = False
             if self.mine():
                 try:
-                    document = self._document(_parse(line, f"{self.file}:{number}"), number, line)
+                    document = self._document(_parse(line, self.file, number), number, line)
                 except InputError as error:
                     self.on_bad(error)
                 else:
@@ -112,6 +113,8 @@ class Reader(NamedTuple):
     def _document(self, record: Any, number: int, line: str | None) -> Document:
         if not isinstance(record, dict):
             raise InputError(f"{self.file}:{number}: this is not a JSON object; each line must be one")
+        if isinstance(text := record.get(self.field or "text"), str):
+            return Document([text], self.file, number, record, line)
         field = self.field or ("messages" if record.get("text") is None and "messages" in record else "text")
         if (text := _text(_value(record, field))) is None:
             names = [name for name in record if _text(record[name]) is not None][:8]
@@ -128,14 +131,17 @@ def _undecoded(text: str) -> Any:
     return not text.isascii() and UNDECODED.search(text)
 
 
-def _parse(line: str, place: str) -> Any:
+def _parse(line: str, file: str, number: int) -> Any:
     if _undecoded(line):
-        raise undecodable(place)
+        raise undecodable(f"{file}:{number}")
     try:
-        return json.loads(line)
+        record, end = _DECODE(line)  # json.loads would spend as long again on looking for whitespace
+        if end < len(line):
+            raise json.JSONDecodeError("Extra data", line, end)
+        return record
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
-        raise InputError(f"{place}: not JSON ({cause}); each line must be one whole object") from None
+        raise InputError(f"{file}:{number}: not JSON ({cause}); each line must be one whole object") from None
 
 
 def _value(record: Any, field: str) -> Any:

@@ -113,11 +113,15 @@ class Files:
             text = stack.enter_context(containers.as_text(source, stream, head, self.encoding))
 
             def read(method: Callable[[int], str], limit: int) -> Iterator[str]:
+                unreported = PIECE
                 with self._reading(source):
                     while part := method(limit):
-                        if source.size:
+                        if (unreported := unreported + len(part)) >= PIECE and source.size:
                             on_position(opened.tell())
+                            unreported = 0
                         yield part
+                    if source.size:
+                        on_position(opened.tell())
 
             nameless_records = not plain_name(source).suffix and _RECORD_START.match(head)
             if self.has_records(source) or nameless_records:

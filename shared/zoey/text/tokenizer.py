@@ -60,8 +60,6 @@ def encode(text: str) -> Tokens:
     >>> encode("Hello world").tolist()
     [15496, 995]
     """
-    if len(text) <= PIECE:
-        return encode_piece(text)
     return np.concatenate([encode_piece(piece) for piece in pieces([text])])
 
 

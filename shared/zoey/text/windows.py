@@ -57,10 +57,11 @@ def batches(documents: Iterable[Iterable[str]], origin: Cursor) -> Iterator[tupl
     batch: list[str] = []
     position = 0
     for document in documents:
-        for piece in _with_boundary(document):
+        short = type(document) is list and len(document) == 1 and len(document[0]) <= PIECE
+        for piece in (*document, BOUNDARY) if short else _with_boundary(document):
             start, position = position, position + (1 if piece is BOUNDARY else len(piece))
             if position > origin.character:
-                batch.append(piece[max(origin.character - start, 0) :])
+                batch.append(piece if start >= origin.character else piece[origin.character - start :])
             if position - origin.character >= PIECE:
                 yield origin, "".join(batch)
                 batch, origin = [], Cursor(origin.file, position)

@@ -30,6 +30,13 @@ _CUT, _SLOT, _MISSED, _HOLE = range(4)  # rows of scratch
 _AHEAD = 12
 
 
+def encode(text: str) -> Tokens:
+    """`tokenizer.encode`, but quicker."""
+    if len(text) < _SHORTEST:
+        return tokenizer.encode_piece(text)
+    return np.concatenate([encode_piece(piece) for piece in tokenizer.pieces([text])])
+
+
 def encode_piece(text: str) -> Tokens:
     """`tokenizer.encode_piece`, but quicker."""
     if len(text) < _SHORTEST:

@@ -44,8 +44,8 @@ def to_planes(trits: Trits) -> U64:
     ['0b1010', '0b1']
     """
     rows = _in_rows_of(64, trits, fill=1)
-    padded = rows.reshape(*trits.shape[:-1], rows.shape[-2] * 64)
-    return np.stack([np.packbits(padded == trit, axis=-1, bitorder="little") for trit in (1, 2)], axis=-2).view("<u8")
+    planes = (np.packbits(rows == trit, bitorder="little").view("<u8").reshape(rows.shape[:-1]) for trit in (1, 2))
+    return np.stack(list(planes), axis=-2)
 
 
 def from_planes(planes: U64, dimensions: int = DIMENSIONS) -> Trits:

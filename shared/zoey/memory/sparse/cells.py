@@ -1,4 +1,4 @@
-"""Counts in tagged cells: how the heads are written and read.
+"""Counts in tagged cells, and how the heads are written.
 
 A cell is 32 bits: its context's tag, a value (a token's code or a group) and a count; 0 is an empty cell. A bucket is
 one or more lines of 16 cells. A value has one home line in a bucket, so a write touches one cache line a head however
@@ -9,7 +9,6 @@ import numpy as np
 
 from zoey.arrays import I64, U32
 from zoey.memory.sparse import unigram as unigrams
-from zoey.memory.sparse.evidence import DISTINCT, G1_STATE, GG_LANE, K2_STATE, PART, WHOLE
 from zoey.memory.sparse.keys import BUCKET, GROUP, HOME, KEY, LAST, TOKEN, part
 from zoey.memory.sparse.layout import (
     FIRST_TAG,
@@ -17,7 +16,6 @@ from zoey.memory.sparse.layout import (
     GG,
     GROUP_TAG,
     GROUP_VALUE,
-    GROUP_WIDTH,
     K1,
     K2,
     K3,
@@ -30,7 +28,6 @@ from zoey.memory.sparse.layout import (
 from zoey.memory.sparse.unigram import Unigram
 from zoey.native.jit import i64, inline, kernel, u64
 from zoey.native.lanes import (
-    HALF,
     LANES,
     Lanes,
     barrier,
@@ -40,10 +37,8 @@ from zoey.native.lanes import (
     lowest_bit,
     prefetch,
     push,
-    splat,
     stack,
     store,
-    total,
     view,
     where,
 )
@@ -56,7 +51,7 @@ TOKEN_FULL, GROUP_FULL = (1 << TOKEN_VALUE) - 1, (1 << GROUP_VALUE) - 1  # the h
 _SETTLED, _SETTLED_UNIGRAM = 3, 30
 _RECENT_BITS = 12
 _RECENT = 1 << _RECENT_BITS
-_AHEAD = 4  # tokens between asking for a cache line and using it
+AHEAD = 4  # tokens between asking for a cache line and using it
 _LANE = np.arange(LANES, dtype=np.uint32)
 
 
@@ -68,7 +63,7 @@ def write(cells: U32, heads: I64, unigram: Unigram, addresses: U32, count: int, 
         store(recent, slot, 0)
     for i in range(count):
         for head in (K1, K2, K3, K4, G1, GG):
-            prefetch(cells, part(addresses, min(i + _AHEAD, count - 1), 3 * head + HOME))
+            prefetch(cells, part(addresses, min(i + AHEAD, count - 1), 3 * head + HOME))
         token, luck = part(addresses, i, TOKEN), _luck(clock + i)
         repeated = _repeats(recent, document, part(addresses, i, LAST), token)
         document += token == END_OF_TEXT
@@ -89,46 +84,6 @@ def write(cells: U32, heads: I64, unigram: Unigram, addresses: U32, count: int, 
             repeated = _repeats(recent, document, VOCABULARY, token)
             if not repeated or unigrams.count_of(unigram.entries[token]) >= _SETTLED_UNIGRAM:
                 unigrams.add(unigram, token, luck)
-
-
-@inline
-def read(cells: U32, heads: I64, unigram: Unigram, addresses: U32, i: int, last: int, evidence: U32) -> None:
-    """Fill in the heads' lanes of token i's evidence. The tokens up to `last` will be read next."""
-    ahead = min(i + _AHEAD, last)
-    for head, lane in ((G1, 0), (GG, GG_LANE)):
-        bucket, key = part(addresses, i, 3 * head + BUCKET), part(addresses, i, 3 * head + KEY)
-        coming, whole = part(addresses, ahead, 3 * head + BUCKET), splat(np.uint32(0))
-        for offset in range(0, GROUP_WIDTH, LANES):
-            prefetch(cells, coming + offset)
-            line = load(cells, bucket + offset)
-            whole += where(line >> GROUP_TAG == key >> GROUP_TAG, line & GROUP_FULL | DISTINCT, 0)
-        evidence[WHOLE, lane], evidence[PART, lane] = total(whole), _tally(cells, addresses, i, head, GROUP_FULL)
-    low, span = group_range(unigram, 0, part(addresses, i, GROUP))
-    _read_tokens(cells, addresses, i, ahead, K1, heads[K1, WIDTH], low, span, evidence)
-    _read_tokens(cells, addresses, i, ahead, K2, heads[K2, WIDTH], low, span, evidence)
-    _read_tokens(cells, addresses, i, ahead, K3, LANES, low, span, evidence)
-    _read_tokens(cells, addresses, i, ahead, K4, LANES, low, span, evidence)
-    evidence[WHOLE, G1_STATE], evidence[WHOLE, K2_STATE] = evidence[WHOLE, 0], evidence[WHOLE, K2]
-
-
-@inline
-def _read_tokens(
-    cells: U32, addresses: U32, i: int, ahead: int, head: int, width: int, low: int, span: int, evidence: U32
-) -> None:
-    bucket, coming = part(addresses, i, 3 * head + BUCKET), part(addresses, ahead, 3 * head + BUCKET)
-    tag = part(addresses, i, 3 * head + KEY) >> TOKEN_TAG
-    whole = in_group = splat(np.uint32(0))
-    for offset in range(0, width, LANES):
-        prefetch(cells, coming + offset)
-        line = load(cells, bucket + offset)
-        whole += where(line >> TOKEN_TAG == tag, line & TOKEN_FULL | DISTINCT, 0)
-        in_group += where(within(line, tag << TOKEN_TAG | low, span), line & TOKEN_FULL | DISTINCT, 0)
-    evidence[WHOLE, HALF + head], evidence[PART, HALF + head] = (
-        total(in_group),
-        _tally(cells, addresses, i, head, TOKEN_FULL),
-    )
-    if head != K1:
-        evidence[WHOLE, head], evidence[PART, head] = total(whole), total(in_group)
 
 
 @inline
@@ -162,13 +117,6 @@ def weakest(line: Lanes, full: int, favoured: Lanes) -> tuple[int, int]:
     rank = (line & full) << 5 | load(_LANE, 0) ^ 15
     victim = i64(least(where(favoured, rank | 16, rank)))
     return victim >> 5, victim & 15 ^ 15
-
-
-@inline
-def _tally(cells: U32, addresses: U32, token: int, head: int, full: int) -> int:
-    home = part(addresses, token, 3 * head + HOME)
-    held = bits(load(cells, home) & ~full == part(addresses, token, 3 * head + KEY))
-    return (i64(cells[u64(home + lowest_bit(held | 1 << 15))]) & full | DISTINCT) * (held != 0)
 
 
 @inline

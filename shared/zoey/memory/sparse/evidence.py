@@ -13,7 +13,6 @@ DISTINCT = 1 << 19
 # The inputs of each half's lanes. The lanes without one only select weights.
 MAP_INPUTS = ("g1", "k2", "k3", "k4", "gg", "unigram", "", "", "k1", "k2", "k3", "k4", "", "unigram", "", "")
 GG_LANE, UNIGRAM = 4, 5
-G1_STATE, K2_STATE = HALF + 4, HALF + 7
 
 PROBE_INPUTS = ("map", "probe0", "recent", "probe-group", "probe1", "probe2", "probe3", "probe5") * 2
 MAP, PROBE0, RECENT, AFTER_GROUP, PROBE1, PROBE2, PROBE3, PROBE5 = range(HALF)

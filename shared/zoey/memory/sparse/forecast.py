@@ -40,8 +40,8 @@ def forecast(model: tuple[Any, ...], history: Tokens, use_probe: bool, sums: F64
     `model` is a plain tuple, as that is quickest to pass. Its `commonest` has each group's tokens in the range of its
     codes, most common first.
     """
-    cells, heads, words, spelling, weights, commonest = model[:6]
-    unigram = Unigram(*model[6:])
+    cells, heads, wholes, words, spelling, weights, commonest = model[:7]
+    unigram = Unigram(*model[7:])
     chances, probed = stack((GROUPS,), np.float32), stack((GROUPS, 2, LANES), np.uint32)
     lanes, earlier, latest = stack((SPAN,), np.uint8), stack((SPAN,), np.int16), stack((GROUPS,), np.int16)
     groups, followers = stack((_ROUND,), np.int64), stack((LANES,), np.uint16)
@@ -69,7 +69,7 @@ def forecast(model: tuple[Any, ...], history: Tokens, use_probe: bool, sums: F64
             return
         keys.after(heads, words, unigram, history, followers, addresses)
         map_weights, probe_weights = weights[:MAP_WEIGHTS], weights[MAP_WEIGHTS:]
-        map_layer(cells, heads, unigram, spelling, addresses, map_weights, 0.0, states, by_map, choices[:count])
+        map_layer(cells, heads, wholes, unigram, spelling, addresses, map_weights, 0.0, states, by_map, choices[:count])
         if use_probe:
             probe_layer(evidence, probe_weights, 0.0, states, by_probe, choices[:count])
         else:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoey.arrays import F32, F64, U8, U16, U32, Arrays, Tokens, aligned_zeros
-from zoey.memory.sparse import cells, forecast, keys, mixer, probe, reading, sleep
+from zoey.memory.sparse import cells, forecast, keys, mixer, probe, reading, sleep, tallies
 from zoey.memory.sparse.evidence import MAP, MAP_INPUTS, PROBE_INPUTS
 from zoey.memory.sparse.layout import BUCKETS, FIRST_TAG, G1, HEAD_NAMES, HEADS, K1, TAG_BIT, WIDTH, Layout
 from zoey.memory.sparse.lexicon import lexicon
@@ -45,7 +45,6 @@ class SparseMap:
         self.layout, self.heads = layout, layout.table()
         self.cells: U32 = arrays["cells"].view(np.uint32)
         self.unigram = unigram_of(arrays["unigram"].view(np.uint16))
-        self._for_forecasts: tuple[object, ...] | None = None  # until it is needed
         self._weights = aligned_zeros(mixer.WEIGHTS, "<f4")
         self._weights[:] = arrays["mixer"].view(np.int16) / mixer.UNIT
 
@@ -69,13 +68,14 @@ class SparseMap:
             read = self._map_layer(addresses, len(tokens) - start, rate)
             job = functools.partial(self._probe_layer, read, tokens, self._groups(tokens), rate)
         cells.write(self.cells, self.heads, self.unigram, addresses, len(tokens) - start, clock)
-        self._for_forecasts = None
+        self._changed()
         return job
 
     def age(self, before: int, after: int, clock: int) -> None:
         """Sleep, if that is due as the tokens seen go from `before` to `after`."""
         if kept := sleep.due(self.layout.cells, before, after):
-            self.unigram, self._for_forecasts = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock), None
+            self.unigram = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock)
+            self._changed()
 
     def probabilities(self, tokens: Tokens, start: int, use_probe: bool = True) -> F32:
         """Each token's probability, given those before it in its document."""
@@ -114,19 +114,30 @@ class SparseMap:
             held[heads] += np.diff([*below, len(some)]) / (rows[-1, BUCKETS] * rows[-1, WIDTH])
         return dict(zip(HEAD_NAMES, held.tolist(), strict=True))
 
+    @functools.cached_property
+    def _wholes(self) -> U32:
+        return tallies.group_wholes(self.cells, self.heads)
+
+    @functools.cached_property
+    def _for_forecasts(self) -> tuple[object, ...]:
+        fixed, commonest = (keys.vectors(), lexicon().spelling), by_group_and_mass(self.unigram)
+        return self.cells, self.heads, self._wholes, *fixed, self._weights, commonest, *self.unigram
+
+    def _changed(self) -> None:
+        for derived in ("_wholes", "_for_forecasts"):
+            vars(self).pop(derived, None)
+
     def _forecast(self, history: Tokens, use_probe: bool, best: F64) -> F64:
-        if (model := self._for_forecasts) is None:
-            commonest = by_group_and_mass(self.unigram)
-            model = self.cells, self.heads, keys.vectors(), lexicon().spelling, self._weights, commonest, *self.unigram
-            self._for_forecasts = model
-        forecast.forecast(model, history[-probe.SPAN :], use_probe, sums := np.empty(VOCABULARY), best)
+        forecast.forecast(self._for_forecasts, history[-probe.SPAN :], use_probe, sums := np.empty(VOCABULARY), best)
         return sums
 
     def _map_layer(self, addresses: U32, count: int, rate: float = 0.0, shown: bool = False) -> _Read:
         workings = np.empty((count if shown else BATCH, 2, LANES), np.float32)
         read = _Read(np.empty((count, reading.SELECTORS), np.uint8), workings, np.empty((count, 2), np.float32))
-        weights = self._weights[:MAP_WEIGHTS]
-        reading.map_layer(self.cells, self.heads, self.unigram, lexicon().spelling, addresses, weights, rate, *read)
+        weights, wholes = self._weights[:MAP_WEIGHTS], tallies.NO_WHOLES if rate else self._wholes
+        reading.map_layer(
+            self.cells, self.heads, wholes, self.unigram, lexicon().spelling, addresses, weights, rate, *read
+        )
         if rate:
             mixer.round_weights(weights)
         return read

@@ -59,7 +59,8 @@ def estimate(evidence: U32, discount: float) -> tuple[Lanes, Lanes]:
     seen, distinct = _unpacked(load(evidence[WHOLE], 0))
     chosen, chosen_distinct = _unpacked(load(evidence[PART], 0))
     estimates = (chosen - discount * chosen_distinct) / (seen - discount * distinct)
-    states = where(seen > 0, 1 + 7 * _grade(distinct, 8) + _grade(seen / distinct, 6), 0)
+    variety = _grade(distinct, 8)
+    states = where(seen > 0, 1 + (variety << 3) - variety + _grade(seen / distinct, 6), 0)
     return where(seen > 0, estimates, ABSENT), convert(states, np.uint8)
 
 
@@ -113,16 +114,14 @@ def _unpacked(tallies: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def _grade(x: Lanes, most: int) -> Lanes:
     """min(floor(1.5 log2 x), most)."""
-    grade = (view(x * x * x, np.int32) >> 23) - 127 >> 1
-    return where(grade < most, grade, most)
+    cube, top = x * x * x, np.float32(4.0**most)
+    return view(where(cube < top, cube, top), np.int32) - (127 << 23) >> 24
 
 
 @inline
 def _exp(x: Lanes) -> Lanes:
     """e^x within 1e-4, for x within the bound."""
-    power = x * np.log2(np.e)
-    whole = convert(power + 16.5, np.int32) - 16
-    f = (power - convert(whole, np.float32)) * np.log(2)
-    squared = f * f
-    series = (1 + f) + squared * ((1 / 2 + f * (1 / 6)) + squared * (1 / 24))
-    return view(view(series, np.int32) + (whole << 23), np.float32)
+    power = convert(x * (np.log2(np.e) * (1 << 23)), np.int32)  # of 2, with 23 bits of fraction
+    f = convert(power & 0x7FFFFF, np.float32) * (1 / (1 << 23))
+    series = ((f * 0.07802452 + 0.22606716) * f + 0.69583356) * f + 0.99992522
+    return view(view(series, np.int32) + (power & ~0x7FFFFF), np.float32)

@@ -7,8 +7,7 @@ The map's layer never sees the probe, so scores without the probe lose nothing t
 import numpy as np
 
 from zoey.arrays import F32, I64, U8, U32
-from zoey.memory.sparse import cells as cell_tables
-from zoey.memory.sparse import mixer
+from zoey.memory.sparse import mixer, tallies
 from zoey.memory.sparse.evidence import MAP, MAP_INPUTS, UNIGRAM
 from zoey.memory.sparse.keys import GROUP, LAST, LAST_GROUP, SECOND_GROUP, TOKEN, part
 from zoey.memory.sparse.mixer import ABSENT, BATCH, ESTIMATE, GROUP_CHOICE, TOKEN_CHOICE
@@ -28,6 +27,7 @@ _MOST_BITS = 15
 def map_layer(
     cells: U32,
     heads: I64,
+    wholes: U32,
     unigram: Unigram,
     spelling: U8,
     addresses: U32,
@@ -39,21 +39,22 @@ def map_layer(
 ) -> None:
     """Give each token its states, and the probabilities of its two choices."""
     evidence = stack((BATCH, 2, LANES), np.uint32)
-    for lanes in range(0, evidence.size, LANES):
-        store(evidence, lanes, 0)
-    per_mass = 1 / whole_mass(unigram)
+    by_unigram, per_mass = stack((2, BATCH), np.float32), 1 / whole_mass(unigram)
     for first in range(0, len(choices), BATCH):
         count, rows = min(BATCH, len(choices) - first), workings[first % len(workings) :]
         for i in range(count):
-            cell_tables.read(cells, heads, unigram, addresses, first + i, len(choices) - 1, evidence[u64(i)])
+            of_group = group_mass(unigram, part(addresses, first + i, GROUP))
+            by_unigram[GROUP_CHOICE, i] = of_group * per_mass
+            by_unigram[TOKEN_CHOICE, i] = mass(unigram, part(addresses, first + i, TOKEN)) / of_group
+        for i in range(count):
+            tallies.read(cells, heads, wholes, unigram, addresses, first + i, len(choices) - 1, evidence[u64(i)])
         for i in range(count):
             token, row, state = first + i, rows[u64(i), ESTIMATE], states[u64(first + i)]
             estimates, graded = mixer.estimate(evidence[u64(i)], DISCOUNT)
             store(row, 0, where(load(_IS_INPUT, 0) > 0, estimates, ABSENT))
             store(state, 0, graded)
             group, last_group = part(addresses, token, GROUP), part(addresses, token, LAST_GROUP)
-            row[UNIGRAM] = group_mass(unigram, group) * per_mass
-            row[HALF + UNIGRAM] = mass(unigram, part(addresses, token, TOKEN)) / group_mass(unigram, group)
+            row[UNIGRAM], row[HALF + UNIGRAM] = by_unigram[GROUP_CHOICE, i], by_unigram[TOKEN_CHOICE, i]
             state[UNIGRAM], state[UNIGRAM + 1] = last_group, part(addresses, token, SECOND_GROUP)
             state[UNIGRAM + 2] = spelling[u64(part(addresses, token, LAST))]
             state[HALF + UNIGRAM], state[HALF + UNIGRAM + 1] = group, last_group

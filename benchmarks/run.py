@@ -1,0 +1,107 @@
+"""Run the benchmarks, and put their tables and the plot into the docs. All of them take about an hour on two cores."""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import debian
+import plot
+
+HERE = Path(__file__).parent
+PAGES = [HERE.parent / "README.md", *(HERE.parent / "docs").glob("*.md")]
+CORPORA = ("wikitext2", "chat", "books")
+# The tables that each part prints, in order. In the docs, a table follows a comment with its name.
+PARTS = {
+    "quality": ("quality", "short"),
+    "other-text": ("other-text",),
+    "scale": ("scale",),
+    "filtering": ("filtering", "merging"),
+    "speed": ("speed",),
+    "endless": ("billion", "diet"),
+    "commands": ("commands",),
+    "stack": ("stack", "latency", "decoders"),
+    "classic": ("cleanup", "step", "classic"),
+    "capacity": ("capacity",),
+    "trinity": ("trinity-speed", "trinity"),
+    "gpu": ("gpu",),
+}
+TABLE = r"(?:\|.*\n)+"
+
+
+def command(part: str, data: Path) -> list[object]:
+    wikitext, chat, books = corpora = [data / name for name in CORPORA]
+    match part:
+        case "quality":
+            return ["quality.py", *corpora, "--short"]
+        case "other-text":
+            return ["quality.py", *map(debian.corpus, debian.CORPORA), "--sizes", "1MiB", "4MiB"]
+        case "filtering":
+            return ["filtering.py", *corpora, "--foreign", debian.corpus("german-quotes") / "train.jsonl"]
+        case "endless":
+            return ["endless.py", books, chat, wikitext, *map(debian.corpus, debian.CORPORA)]
+        case "commands" | "stack":
+            return [f"{part}.py", books]
+        case "capacity":
+            return ["../examples/capacity.py"]
+        case "trinity":
+            return ["trinity.py", data / "shakespeare/input.txt"]
+        case "gpu":
+            return ["gpu.py"]
+    return [f"{part}.py", *corpora]
+
+
+def publish(name: str, table: str) -> None:
+    marker = f"<!-- {name} -->\n"
+    (page,) = (page for page in PAGES if marker in page.read_text())
+    page.write_text(re.sub(f"{marker}(?:{TABLE})?", lambda _: marker + table, page.read_text()))
+
+
+def published(name: str) -> list[dict[str, str]]:
+    (table,) = (found for page in PAGES for found in re.findall(f"<!-- {name} -->\n({TABLE})", page.read_text()))
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def headlines() -> str:
+    quality = {row["Corpus"]: row for row in published("quality") if row["Size"] == "4MiB"}
+    speed = {row["Work"]: row for row in published("speed")}
+    rows = [["", *CORPORA], ["---"] * (1 + len(CORPORA))]
+    for label, column in (("Zoey's perplexity", "Zoey"), ("Without her probe", "Zoey, no probe"), ("KenLM's", "KenLM")):
+        rows.append([label, *(quality[corpus][column] for corpus in CORPORA)])
+    for label, work in (
+        ("Learning from ids, times KenLM's speed", "Learn from ids"),
+        ("Scoring ids without the probe, times its trie's", "Score ids, no probe; KenLM's trie"),
+        ("The five likeliest tokens, times its speed", "Top 5 next tokens"),
+    ):
+        rows.append([label, *(speed[work][corpus].split("**")[1] for corpus in CORPORA)])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def has_gpu() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(CORPORA)} and shakespeare")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    for part in options.only:
+        if part == "gpu" and not has_gpu():
+            print("There is no GPU, so its table stays as it is.")
+            continue
+        arguments = map(str, command(part, options.data.resolve()))
+        done = subprocess.run([sys.executable, *arguments], cwd=HERE, stdout=subprocess.PIPE, text=True, check=True)
+        print(done.stdout, flush=True)
+        for name, table in zip(PARTS[part], re.findall(f"(?m)^{TABLE}", done.stdout), strict=True):
+            publish(name, table)
+    plot.draw(published("quality"), HERE.parent / "docs/perplexity.svg")
+    publish("headlines", headlines())
+
+
+if __name__ == "__main__":
+    main()
