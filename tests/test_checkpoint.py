@@ -168,7 +168,7 @@ def test_chat_continues_each_line_with_either_kind(checkpoint, model_file):
 
 def example(name, capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples" / name), run_name="__main__")
-    rows = re.findall(r"^(.+?) +([\d,.]+)%?$", capsys.readouterr().out, re.MULTILINE)
+    rows = re.findall(r"^(?:\| )?(.+?)[ |]+([\d,.]+)(?:% \|)?$", capsys.readouterr().out, re.MULTILINE)
     return {label.strip(): float(value.replace(",", "")) for label, value in rows}
 
 

@@ -99,7 +99,7 @@ def _by_document(readings: Sequence[Reading], chunks: Iterable[Chunk], threads: 
         sums[: len(starts), 1] = np.add.reduceat(_lengths().take(tokens), starts, dtype=np.int64)
         for column, (predictor, probe) in enumerate(predictors, 2):
             nats = np.log(predictor.probabilities(window.tokens, window.start, probe)) * -_NAT
-            sums[: len(starts), column] = np.add.reduceat(nats.astype(np.int64), starts)
+            sums[: len(starts), column] = np.add.reduceat(np.rint(nats).astype(np.int64), starts)
         return sums
 
     length = _LENGTH if all(each.state.sparse for each in readings) else _CLASSIC_LENGTH

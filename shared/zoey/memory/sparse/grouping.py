@@ -156,7 +156,7 @@ def best_group(scores: F32) -> int:
     found = 0
     for first in range(0, GROUPS, LANES):
         found |= bits(load(scores, first) == greatest(top)) << first
-    return i64(lowest_bit(found))
+    return i64(lowest_bit(found | -1 << GROUPS - 1))  # a forged file can make every score NaN
 
 
 @inline

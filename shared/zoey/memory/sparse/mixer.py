@@ -59,8 +59,8 @@ def estimate(evidence: U32, discount: float) -> tuple[Lanes, Lanes]:
     seen, distinct = _unpacked(load(evidence[WHOLE], 0))
     chosen, chosen_distinct = _unpacked(load(evidence[PART], 0))
     estimates = (chosen - discount * chosen_distinct) / (seen - discount * distinct)
-    variety = _grade(distinct, 8)
-    states = where(seen > 0, 1 + (variety << 3) - variety + _grade(seen / distinct, 6), 0)
+    states = where(seen > 0, 1 + 7 * _grade(distinct, 8) + _grade(seen / distinct, 6), 0)
+    states &= STATES - 1  # a forged cell may have no count
     return where(seen > 0, estimates, ABSENT), convert(states, np.uint8)
 
 
