@@ -70,3 +70,11 @@ def test_four_shards_come_within_5_percent_of_one_pass(data, corpus):
         assert (
             Organism.merge(parts).eval(valid, probe=probe).perplexity < 1.05 * whole.eval(valid, probe=probe).perplexity
         )
+
+
+def test_a_heavy_weight_on_a_tiny_model_leaves_a_large_one_as_good(trained, english):
+    (tiny := Organism("1MiB")).train(["The capital of Zorbia is Quuxville."])
+    before, after = (
+        each.eval(english[:5], probe=False) for each in (trained, Organism.merge([trained, tiny], [1, 10]))
+    )
+    assert after.perplexity < 1.02 * before.perplexity

@@ -125,6 +125,13 @@ def test_a_short_text_is_counted_exactly():
     assert model.predict("So. It is")[0].token == " red"
 
 
+def test_a_full_map_learns_what_one_document_insists_on(english):
+    model = zoey.Organism("256KiB")
+    model.train(english)
+    model.train(["The capital of Zorbia is Quuxville.\n" * 200])
+    assert model.predict("The capital of Zorbia is")[0].token == " Qu"
+
+
 def test_word_order_matters():
     model = zoey.Organism("1MiB")
     model.train(["so dog bites man", "so bites dog back"] * 50)

@@ -42,11 +42,12 @@ def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float
     for mark in whole_lists:
         renew(ledger.lists, mark, None)
 
+    # Counts are scaled to keep their sum, so a heavy weight on a small model does not wear a large one away.
     ages = np.array([state.tokens_seen + 1.0 for state in states])
     maps = [state.sparse for state in states if state.sparse]
     return replace(
         best,
-        sparse=merging.merge(maps, shares, shares * ages) if maps else None,
+        sparse=merging.merge(maps, shares / np.average(shares, weights=ages), shares * ages) if maps else None,
         classic=classic,
         ledger=ledger,
         tokens_seen=sum(state.tokens_seen for state in states),
@@ -62,9 +63,8 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
 
     for number, (state, name) in enumerate(zip(states, names, strict=True)):
         if form(state) != form(states[0]):
-            raise ModelError(
-                f"{name} differs from {names[0]} in size, layout or settings; train all with the same options"
-            )
+            differing = "settings" if state.size == states[0].size else "size"
+            raise ModelError(f"{name} differs from {names[0]} in {differing}; train all with the same options")
         if state.ledger.unfinished:
             raise ModelError(f"{name} is unfinished; run its training command again to finish it")
         if (first := digests.index(digests[number])) != number:

@@ -81,7 +81,7 @@ class Organism:
     def merge(
         cls, models: Sequence["Organism | str | os.PathLike[str]"], weights: Sequence[float] | None = None
     ) -> Self:
-        """One model from several of one size and layout. Shards must all be there, once each, and finished."""
+        """One model from several of one size and settings. Shards must all be there, once each, and finished."""
         names = [f"model {n}" if isinstance(each, Organism) else os.fspath(each) for n, each in enumerate(models, 1)]
         states = [(each if isinstance(each, Organism) else cls.load(each))._state for each in models]
         return cls._of(merging.merge(states, names, weights))

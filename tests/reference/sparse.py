@@ -202,7 +202,7 @@ class Map:
         for i, token in enumerate(tokens):
             mixed = (clock + i) * 0x9E3779B97F4A7C15 % 2**64
             luck, group = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % 2**64 >> 48, int(self.group[token])
-            repeated, counts = repeats([END, *history][-1]), []
+            repeated, counts = repeats([END, *history][-1]) and luck % 8 != 0, []
             document += token == END
             for head in (K1, K2, K3, K4):
                 counts.append(visit(head, head == K1 or (counts[-1] > 1 and not repeated)))

@@ -10,7 +10,7 @@ from zoey.cli.output import printable
 
 
 def merge(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Of one size and layout.")],
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Of one size and settings.")],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The merged model.")],
     weights: Annotated[str | None, Option(metavar="A,B,...", help="How much each counts. [all alike]")] = None,
     force: Annotated[bool, Option("--force", help="Replace another model that is at the output.")] = False,

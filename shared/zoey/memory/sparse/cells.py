@@ -49,6 +49,7 @@ TOKEN_FULL, GROUP_FULL = (1 << TOKEN_VALUE) - 1, (1 << GROUP_VALUE) - 1  # the h
 # Below these counts, a full line and the unigram do not count what a document repeats within a window. A name that
 # fills one page says little about the next document, and the probe predicts it anyway.
 _SETTLED, _SETTLED_UNIGRAM = 3, 30
+_INSISTENCE = 8  # one in this many of a pair's repeats counts all the same, so that what is said often is learnt
 _RECENT_BITS = 12
 _RECENT = 1 << _RECENT_BITS
 AHEAD = 4  # tokens between asking for a cache line and using it
@@ -65,7 +66,7 @@ def write(cells: U32, heads: I64, unigram: Unigram, addresses: U32, count: int, 
         for head in (K1, K2, K3, K4, G1, GG):
             prefetch(cells, part(addresses, min(i + AHEAD, count - 1), 3 * head + HOME))
         token, luck = part(addresses, i, TOKEN), _luck(clock + i)
-        repeated = _repeats(recent, document, part(addresses, i, LAST), token)
+        repeated = _repeats(recent, document, part(addresses, i, LAST), token) & (luck % _INSISTENCE != 0)
         document += token == END_OF_TEXT
 
         longest, held, may_evict = -1, 0, True

@@ -24,6 +24,7 @@ from zoey.text.tokenizer import VOCABULARY
 
 _CELLS = 1 << 20  # of all the maps together, worked on at once
 _COMMON = 50  # a token's count in the merged unigram
+_ROUNDING = 1e-3  # of a count, which is not worth rounding up
 _LONGER_COSTS = 0.5  # a cell's strength is its count / (1 + this for each token of context after the first)
 
 # Here a cell has its line's number above its 32 bits.
@@ -35,7 +36,7 @@ def merge(maps: Sequence[SparseMap], weights: F64, trust: F64) -> SparseMap:
     pairs = [pairs_of(each.cells, heads, each.unigram) for each in maps]
     # The unigram counts new pairs, and a pair that is new to several maps would be new to one map only once.
     counts = sum(weight * count_of(each.unigram.entries) for weight, each in zip(weights, maps, strict=True))
-    counts = np.ceil(counts / np.sqrt(len(maps)))
+    counts = np.ceil(counts * np.linalg.norm(trust / trust.sum()) - _ROUNDING)
     unigram = unigram_of(entries_of(_groups(maps[int(trust.argmax())], pairs, counts), counts))
 
     arrays, mixer = SparseMap(layout).arrays(), 0.0
