@@ -1,4 +1,4 @@
-"""Every command and call, on a tiny input and a large one, with the smallest model and a large one."""
+"""Commands and calls, on a tiny input and a large one, with the smallest model and a large one."""
 
 import tempfile
 from collections.abc import Callable, Iterator

@@ -12,7 +12,7 @@ from zoey.errors import OptionError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# One thread learns about as fast as five tokenize, so more than this only take memory.
+# One thread reads the input and one learns, and they cannot keep more than this many others busy.
 _MOST_BY_DEFAULT = 8
 
 
