@@ -132,16 +132,6 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def barrier(_: Any) -> Any:
-    """Put this before storing a `where` over what was loaded, or LLVM makes it a masked store, which is slow on AMD."""
-
-    def lower(context: Any, builder: Any, *_: Any) -> None:
-        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
-
-    return types.void(), lower
-
-
-@intrinsic
 def take(_: Any, array: Any, indices: Any) -> Any:
     """`array.flat[indices]`."""
 

@@ -30,7 +30,6 @@ from zoey.native.jit import i64, inline, kernel, u64
 from zoey.native.lanes import (
     LANES,
     Lanes,
-    barrier,
     bits,
     least,
     load,
@@ -108,7 +107,6 @@ def is_k1(heads: I64, line: Lanes) -> Lanes:
 @inline
 def insert(cells: U32, home: int, line: Lanes, cell: int, victim: int) -> None:
     """Put a cell first in its line, in place of the one in lane `victim`; -1 leaves the line as it is."""
-    barrier()
     store(cells, home, where(load(_LANE, 0) < victim + 1, push(cell, line), line))
 
 
@@ -156,7 +154,6 @@ def _increment(cells: U32, heads: I64, unigram: Unigram, addresses: U32, token: 
     home, key = part(addresses, token, 3 * head + HOME), part(addresses, token, 3 * head + KEY)
     line = load(cells, home)
     line = where(line & ~full == key, line + 1, line)
-    barrier()
     store(cells, home, line)
     if bits(line == key | full):
         span = 1 << (TOKEN_TAG if head < G1 else GROUP_TAG)
