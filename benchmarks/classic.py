@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measure import arguments, ids_of, part, print_table, side_by_side
+from measure import arguments, ids_of, part, print_table, repeated, side_by_side
 
 import zoey
 from zoey import vsa
@@ -13,9 +13,11 @@ from zoey.arrays import Tokens
 from zoey.memory import CpuCleanup
 from zoey.memory.items import item_vectors
 from zoey.parallel import thread_count
-from zoey.text.windows import Chunk, Cursor, windows
+from zoey.text.chunks import Chunk, Cursor
+from zoey.text.windows import windows
 
 TOP = 8
+CALLS = 10  # in a round
 LAST_STEPS = 100
 
 
@@ -28,9 +30,9 @@ def cleanup_row(count: int, threads: int) -> list[str]:
         raise SystemExit("the two disagree")
     transposed = items.T.contiguous()
     ours, *layouts = side_by_side(
-        repeated(lambda: cleanup(packed, TOP)),
-        repeated(lambda: (dense @ items.T).topk(TOP)),
-        repeated(lambda: (dense @ transposed).topk(TOP)),
+        repeated(lambda: cleanup(packed, TOP), CALLS),
+        repeated(lambda: (dense @ items.T).topk(TOP), CALLS),
+        repeated(lambda: (dense @ transposed).topk(TOP), CALLS),
     )
     return [str(count), str(threads), milliseconds(ours), milliseconds(min(layouts)), f"{min(layouts) / ours:.1f}"]
 
@@ -51,7 +53,7 @@ def step_rows(ids: Tokens) -> list[list[str]]:
         "Clean up 33 vectors": lambda: cleanup(queries, tokens=window.burst, histogram=True),
         "The whole step, on new windows": lambda: classic.learn(next(stream), 0, cleanup),
     }
-    seconds = side_by_side(*map(repeated, parts.values()))
+    seconds = side_by_side(*(repeated(job, CALLS) for job in parts.values()))
     return [[name, milliseconds(taken)] for name, taken in zip(parts, seconds, strict=True)]
 
 
@@ -72,13 +74,6 @@ def learning_row(corpus: Path) -> list[str]:
     )
     scores = [f"{np.mean(table):.2f} / {np.mean(table, axis=0).max():.2f}" for table in tables]
     return [corpus.name, *perplexities, *scores, f"{np.mean([each.mem == 'out' for each in last]):.0%}"]
-
-
-CALLS = 10
-
-
-def repeated(job: Callable[[], object]) -> Callable[[], object]:
-    return lambda: [job() for _ in range(CALLS)]
 
 
 def milliseconds(seconds: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from measure import print_table, side_by_side
+from measure import print_table, repeated, side_by_side
 
 from zoey import vsa
 from zoey.memory.backends import check
@@ -15,15 +15,11 @@ from zoey.memory.items import ROWS, item_vectors
 TOP, CALLS, MEMORY = 8, 200, 512 << 20
 
 
-def timed(job: Callable[[], object]) -> Callable[[], None]:
+def timed(job: Callable[[], object]) -> Callable[[], object]:
     """Calls in a row, then a wait for the card, so that launching them counts too."""
 
-    def run() -> None:
-        for _ in range(CALLS):
-            job()
-        torch.cuda.synchronize()
-
-    return run
+    calls = repeated(job, CALLS)
+    return lambda: (calls(), torch.cuda.synchronize())
 
 
 def row(cleanup: TorchCleanup, count: int) -> list[str]:

@@ -65,3 +65,11 @@ def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     print("\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), end="\n\n", flush=True)
+
+
+def repeated(job: Callable[[], object], times: int) -> Callable[[], None]:
+    def run() -> None:
+        for _ in range(times):
+            job()
+
+    return run

@@ -16,8 +16,8 @@ import numpy as np
 from measure import ZOEY, ids_of, part, print_table, side_by_side
 
 from zoey.text.tokenizer import decode
+from zoey.wire.addresses import OFFSETS, free_ports
 from zoey.wire.client import Client
-from zoey.wire.settings import free_ports
 
 LATENCY_SECONDS = 4
 WINDOWS = 12
@@ -54,8 +54,8 @@ def up(scratch: Path, decoders: int, *inputs: object) -> Iterator[tuple[Client, 
         stack.callback(process.terminate)
         assert process.stdout and process.stdout.readline()
         trainer, teacher, decoder = (
-            stack.enter_context(Client(name, f"127.0.0.1:{port + offset}"))
-            for name, offset in (("Trainer", 0), ("Teacher", 1), ("Decoder", 3))
+            stack.enter_context(Client(name, f"127.0.0.1:{port + OFFSETS[name]}"))
+            for name in ("Trainer", "Teacher", "Decoder")
         )
         yield trainer, teacher, decoder
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torchhd
-from measure import print_table, side_by_side
+from measure import print_table, repeated, side_by_side
 
 from zoey.arrays import F64, I32, U64
 from zoey.native.jit import kernel, u64
@@ -126,19 +126,11 @@ def speed_rows(text: str) -> list[list[str]]:
     settings = [(batch, dtype) for batch in BATCHES for dtype in (torch.float32, torch.int8)]
     theirs, rows = [torchhd_parts(weights, ids, *setting) for setting in settings], []
     for part, (name, budget) in enumerate(BUDGETS.items()):
-        jobs = [repeat(parts[part], SAMPLES // batch) for parts, (batch, _) in zip(theirs, settings, strict=True)]
+        jobs = [repeated(parts[part], SAMPLES // batch) for parts, (batch, _) in zip(theirs, settings, strict=True)]
         ours = functools.partial(_ours, part, codebook, roles.copy(), ids, *scratch)
         mine, *others = (seconds / SAMPLES * 1e9 for seconds in side_by_side(ours, *jobs))
         rows.append([name, f"{budget:,}", f"{mine:,.1f}", f"{min(others):,.1f}", f"{min(others) / mine:.1f}"])
     return rows
-
-
-def repeat(job: Callable[[], object], times: int) -> Callable[[], None]:
-    def run() -> None:
-        for _ in range(times):
-            job()
-
-    return run
 
 
 def quality_rows(text: str) -> list[list[str]]:

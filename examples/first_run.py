@@ -11,7 +11,7 @@ import numpy as np
 
 import zoey
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
-from zoey.wire.settings import free_ports
+from zoey.wire.addresses import free_ports
 
 PROMPTS = ["A class definition", "The return value of", "When an exception is", "What is a generator?"]
 

@@ -9,9 +9,9 @@ import threading
 import time
 
 from zoey.errors import ServiceError
-from zoey.wire import settings as wire_settings
+from zoey.wire import addresses
 from zoey.wire.client import Client
-from zoey.wire.settings import flags
+from zoey.wire.flags import flags
 
 SERVICES = {"trainer": "Trainer", "teacher": "Teacher", "checkpoint": "Checkpoints", "decoder": "Decoder"}
 PATIENCE = 180  # seconds, which leaves time to compile on a busy machine
@@ -21,7 +21,7 @@ PORTS = 12  # in a block
 def free_ports():
     """The first of a block, below the range from which the system gives ports out, and apart from other workers'."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 40
-    return wire_settings.free_ports(PORTS, range(10_000 + 500 * worker, 10_500 + 500 * worker))
+    return addresses.free_ports(PORTS, range(10_000 + 500 * worker, 10_500 + 500 * worker))
 
 
 def eventually(condition, seconds=PATIENCE):

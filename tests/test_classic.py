@@ -12,12 +12,13 @@ from zoey import Organism, vsa
 from zoey.classic import cascade
 from zoey.config import Gates, Mutation
 from zoey.memory import CpuCleanup, DenseMap
-from zoey.readout import Draft
-from zoey.step import Learner
+from zoey.organism.step import Learner
 from zoey.swarm import ProgramError
 from zoey.swarm.scoring import Marks, gate, soft_target
+from zoey.text.chunks import Chunk, Cursor
+from zoey.text.draft import Draft
 from zoey.text.tokenizer import encode
-from zoey.text.windows import Alternative, Chunk, Cursor, windows
+from zoey.text.windows import Alternative, windows
 
 
 def steps(model, documents, **options):

@@ -17,8 +17,9 @@ from hypothesis import strategies as st
 
 from zoey import Files, InputError, Organism
 from zoey.text import containers, documents
+from zoey.text.chunks import Chunk, Cursor
 from zoey.text.tokenizer import END_OF_TEXT
-from zoey.text.windows import Chunk, Cursor, windows
+from zoey.text.windows import windows
 
 TEXTS = ["First café.\nSecond line.", "", "Third 的"]
 RECORDS = "".join(json.dumps({"id": 1, "text": text}, ensure_ascii=False) + "\n" for text in TEXTS)

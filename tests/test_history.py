@@ -10,7 +10,8 @@ from conftest import digest, tool
 from huggingface_hub import HfApi
 
 import zoey
-from zoey_checkpoint.history import History, HubShelf, surplus
+from zoey_checkpoint.history import History, surplus
+from zoey_checkpoint.shelves import FolderShelf, HubShelf
 
 
 def name_of(age, lineage="-0123abcd"):
@@ -132,7 +133,7 @@ def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
 def test_a_history_that_is_further_on_or_another_models_is_left_alone(tmp_path):
     (tmp_path / name_of(9)).touch()
     with pytest.raises(zoey.ModelError, match="another model"):
-        History.at(str(tmp_path), 2, False).add(name_of(3), io.BytesIO())
+        History(FolderShelf(tmp_path), 2).add(name_of(3), io.BytesIO())
     with pytest.raises(zoey.OptionError, match="another model"):
-        History.at(str(tmp_path), 2, False).add(name_of(30, "-ffffffff"), io.BytesIO())
+        History(FolderShelf(tmp_path), 2).add(name_of(30, "-ffffffff"), io.BytesIO())
     assert [path.name for path in tmp_path.iterdir()] == [name_of(9)]

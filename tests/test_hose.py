@@ -15,9 +15,10 @@ from test_up import up
 from test_warehouse import read_all
 
 import zoey
+from zoey.text.chunks import Cursor
 from zoey.text.tokenizer import END_OF_TEXT, encode
 from zoey.text.warehouse import Record, record_windows
-from zoey.text.windows import Alternative, Cursor
+from zoey.text.windows import Alternative
 from zoey.wire.client import Client
 from zoey_teacher.alignment import Reply
 from zoey_teacher.prompts import BuiltIn

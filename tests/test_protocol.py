@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import msgpack
 import numpy as np
@@ -172,7 +173,7 @@ values = st.recursive(
 @st.composite
 def near_misses(draw):
     if draw(st.booleans()):
-        kind = draw(st.sampled_from(messages.TYPES))
+        kind = draw(st.sampled_from(get_args(messages.AnyMessage)))
         return frame(kind.__name__, **{name: draw(values) for name in kind.__struct_fields__})
     data = bytearray(draw(st.sampled_from(SAMPLES)))
     for _ in range(draw(st.integers(1, 3))):
@@ -197,7 +198,7 @@ def test_fuzzed_frames_are_refused_or_sound(data):
 
 def test_the_docs_name_every_message_and_field():
     page = (ROOT / "docs/wire.md").read_text()
-    for kind in messages.TYPES:
+    for kind in get_args(messages.AnyMessage):
         (row,) = re.findall(rf"^\| `{kind.__name__}` \|.*", page, re.MULTILINE)
         assert [name for name in kind.__struct_fields__ if f"`{name}`" not in row and name != "name"] == []
 

@@ -6,7 +6,7 @@ import pytest
 from prompts import PROMPTS
 
 import zoey
-from zoey import readout
+from zoey.organism import readout
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, decode, encode
 
 

@@ -17,7 +17,8 @@ from zoey import OptionError
 from zoey.errors import ServiceError
 from zoey.wire import sockets
 from zoey.wire.client import Client
-from zoey.wire.settings import TeacherSettings, TrainerSettings, flags, parse
+from zoey.wire.flags import flags, parse
+from zoey.wire.settings import TeacherSettings, TrainerSettings
 
 SECRET = "correct horse battery staple"
 

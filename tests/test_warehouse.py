@@ -6,8 +6,8 @@ import pytest
 
 import zoey
 from zoey.text import warehouse
+from zoey.text.chunks import Cursor
 from zoey.text.warehouse import Reader, Record
-from zoey.text.windows import Cursor
 from zoey_teacher.warehouse import Full, Warehouse
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import logging
 import time
 from collections.abc import Iterator
@@ -11,23 +10,24 @@ from typing import BinaryIO
 
 import grpc
 
-from zoey.errors import ModelError, OptionError, UnsoundModel, ZoeyError
+from zoey.errors import ModelError, OptionError
 from zoey.store import runs
 from zoey.store.atomic import sync_file
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import demo
 from zoey.wire.control import CallError
 from zoey.wire.dial import Dialer
-from zoey.wire.link import Link, as_text
+from zoey.wire.link import Link
 from zoey.wire.messages import PIECE_BYTES, Claim, Replaced, Snapshot, StoreOffer
 from zoey.wire.service import Service
 from zoey.wire.settings import CheckpointSettings
 from zoey.wire.snapshots import receive_pieces, send_snapshot
+from zoey_checkpoint.archivist import Archivist
 from zoey_checkpoint.history import History
+from zoey_checkpoint.shelves import shelf_at
 from zoey_checkpoint.store import Store
 
 log = logging.getLogger("zoey")
-_FIRST_RETRY, _LONGEST_RETRY = 1.0, 300.0  # seconds
 
 
 class Checkpoints(Service[CheckpointSettings]):
@@ -38,12 +38,12 @@ class Checkpoints(Service[CheckpointSettings]):
         self._store = Store(Path(settings.dir) / runs.CHECKPOINTS)
         if settings.history and Path(settings.history).resolve() == self._store.folder.resolve():
             raise OptionError("history cannot be the checkpoints' own folder; choose another")
-        self._history = (
-            History.at(settings.history, settings.history_keep, settings.public) if settings.history else None
-        )
+        self._archivist: Archivist | None = None
+        if settings.history:
+            history = History(shelf_at(settings.history, settings.public), settings.history_keep)
+            self._archivist = Archivist(self.node, self._store, history)
         self._dialer = Dialer(self.node, settings.trainer, "store", self._converse)
         self._open = self._talking = self._demo = False
-        self._uploaded = self._history_problem = ""
 
     @property
     def ready(self) -> bool:
@@ -58,23 +58,24 @@ class Checkpoints(Service[CheckpointSettings]):
                 await asyncio.to_thread(self._store.inspect)
             except (ModelError, OSError) as error:  # the trainer will hear of it, and wait
                 log.error("%s", error)
-            if self._history:
-                await self.unless_stopped(self._check_history(self._history))
+            if archivist := self._archivist:
+                await self.unless_stopped(archivist.check())
             self._open = True
             self.spawn(self._dialer.run())
-            uploading = asyncio.create_task(self._keep_uploading(self._history)) if self._history else None
+            uploading = archivist and asyncio.create_task(archivist.keep_uploading(self.settings.history_every))
             await self.node.until(lambda: self.node.stopping)
             deadline = time.monotonic() + self.settings.grace
             # The heartbeats now tell the trainer that this service is leaving. It saves once more, and ends the link.
             await self.node.until(lambda: not self._talking, self.settings.grace)
             self._open = False
-            if uploading:
+            if archivist and uploading:
+                archivist.closing = True
                 await self.node.until(uploading.done, deadline - time.monotonic())
 
     async def _follow_the_teacher(self) -> None:
         """Into the demo, if it chose that. A history means a real run: it may hold the model."""
         folder = Path(self.settings.dir)
-        if self.settings.demo and not self._history:
+        if self.settings.demo and not self._archivist:
             await self.node.until(lambda: demo.is_real(folder) or (folder / demo.FOLDER).exists() or self.node.stopping)
             if not demo.is_real(folder):
                 self._demo, self._store = True, Store(folder / demo.FOLDER / runs.CHECKPOINTS)
@@ -111,69 +112,12 @@ class Checkpoints(Service[CheckpointSettings]):
             self._talking = False
 
     def _prepare(self, claim: Claim) -> None:
-        """An empty store fills from history. If history cannot be read, nobody knows that it is empty."""
         self._store.inspect()
-        if self._store.kept or claim.running or not self._history:
-            return
-        try:
-            names = self._history.names()
-            for name in reversed(names):
-                with self._store.receiving() as file:
-                    self._history.get(name, file)
-                try:
-                    return log.warning("restored %s from history", self._store.keep().name)
-                except UnsoundModel as error:
-                    log.error("%s in history is damaged: %s", name, error)
-        except ZoeyError:
-            raise
-        except Exception as error:  # each kind of history has errors of its own
-            raise ModelError(f"cannot read history, which may hold the model: {_brief(error)}") from None
-        if names:
-            raise ModelError("no checkpoint in history is good; put a good one there, or name another history")
-
-    async def _check_history(self, history: History) -> None:
-        """A history that is refused stops the service now, and one that is only down does not."""
-        try:
-            look = (
-                functools.partial(history.names_beside, self._store.kept[0].history_name)
-                if self._store.kept
-                else history.names
-            )
-            await asyncio.wait_for(asyncio.to_thread(look), self.settings.peer_timeout)
-        except OptionError:
-            raise
-        except Exception as error:
-            self._history_problem = _brief(error)
-
-    async def _keep_uploading(self, history: History) -> None:
-        """Always the newest, so there is no backlog; and once more on the way out."""
-        due, retry = 0.0, _FIRST_RETRY
-
-        def unsent() -> bool:
-            return bool(self._store.kept) and self._store.kept[0].name != self._uploaded
-
-        while True:
-            await self.node.until(lambda: not self._open or (unsent() and time.monotonic() >= due))  # noqa: B023
-            last = not self._open
-            try:
-                if unsent():
-                    name, there = self._store.kept[0].name, self._store.kept[0].history_name
-                    with (self._store.folder / name).open("rb") as file:
-                        await asyncio.to_thread(history.add, there, file)
-                    log.info("uploaded %s to history", name)
-                    self._uploaded, self._history_problem = name, ""
-                due, retry = time.monotonic() + self.settings.history_every, _FIRST_RETRY
-            except Exception as error:  # each kind of history has errors of its own
-                self._history_problem = _brief(error)
-                log.warning(
-                    "the upload to history failed%s: %s", "" if last else ", and will be retried", _brief(error)
-                )
-                due, retry = time.monotonic() + retry, min(2 * retry, _LONGEST_RETRY)
-            if last:
-                return
+        if self._archivist and not (self._store.kept or claim.running):
+            self._archivist.restore()
 
     def status(self) -> pb.CheckpointsStatusResponse:
-        store = self._store
+        store, archivist = self._store, self._archivist
         return pb.CheckpointsStatusResponse(
             connected=self._dialer.connected,
             latest=store.kept[0].name if store.kept else "",
@@ -181,8 +125,8 @@ class Checkpoints(Service[CheckpointSettings]):
             trainer_number=store.number,
             problem=self._dialer.problem,
             damaged=store.damaged,
-            uploaded=self._uploaded,
-            history_problem=self._history_problem,
+            uploaded=archivist.uploaded if archivist else "",
+            history_problem=archivist.problem if archivist else "",
         )
 
     def List(self, *_: object) -> pb.ListResponse:
@@ -202,8 +146,3 @@ class Checkpoints(Service[CheckpointSettings]):
                 with contextlib.suppress(FileNotFoundError):
                     return (self._store.folder / each.name).open("rb")
         raise CallError(grpc.StatusCode.NOT_FOUND, "there is no such checkpoint yet; call Trainer.Checkpoint, or List")
-
-
-def _brief(error: Exception) -> str:
-    kind = "" if isinstance(error, ZoeyError) else f"{type(error).__name__}: "
-    return as_text(f"{kind}{' '.join(str(error).split())}"[:500])

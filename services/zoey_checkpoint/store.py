@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from zoey.errors import ModelError, UnsoundModel
-from zoey.state import State
+from zoey.organism import formats
 from zoey.store.atomic import Writer, sync_folder
 from zoey.store.runs import LATEST, TRAINER
 from zoey.wire.messages import Claim, Holdings
@@ -137,7 +137,7 @@ class Store(contextlib.ExitStack):
 
 
 def _verified(file: BinaryIO, path: Path, tokens_seen: int | None = None) -> Stored:
-    state = State.from_file(file, path)
+    state = formats.read(file, path)
     if not state.sparse or tokens_seen not in (None, state.tokens_seen):
         raise UnsoundModel(f"{path} is not a .zoey model of as many tokens as its name says")
     warehouses = {number: cursor[0] for number, cursor in state.ledger.warehouses.items()}

@@ -10,7 +10,8 @@ from zoey import defaults, memory
 from zoey.errors import OptionError
 from zoey.memory import CpuCleanup
 from zoey.memory.backends import open_cleanup
-from zoey.organism import Organism, warm_up
+from zoey.organism.model import Organism
+from zoey.organism.warming import warm_up_reading
 from zoey.parallel import thread_count
 from zoey.sizes import parse_size
 from zoey.v1 import control_pb2 as pb
@@ -62,7 +63,7 @@ class Decoder(Service[DecoderSettings]):
         settings, budget = self.settings, parse_size(self.settings.gpu_memory, 1 << 20, 1 << 40)
         self._cleanup, self._device = open_cleanup(settings.device, thread_count(settings.threads), budget)
         log.info("cleanup runs on %s", self._device)
-        warm_up(learning=False)
+        warm_up_reading()
         self._cleanup(np.zeros((2, jobs.PACKED), np.uint8))
 
     async def _clean(self, link: Link) -> None:

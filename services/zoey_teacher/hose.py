@@ -4,17 +4,17 @@ import itertools
 import logging
 import os
 import random
-import re
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from zoey.errors import OptionError, ZoeyError
+from zoey.errors import OptionError, ZoeyError, brief
+from zoey.text.inputs import without_secrets
+from zoey.text.terminal import encodable
 from zoey.text.warehouse import Record
 from zoey.v1 import control_pb2 as pb
-from zoey.wire.link import as_text
 from zoey.wire.settings import TeacherSettings
 from zoey_teacher.alignment import Reply
 from zoey_teacher.prompts import BuiltIn, read_prompts
@@ -112,7 +112,7 @@ class Hose:
             ) as client:
                 # No temperature or top_p: TGI would apply them before it takes the probabilities.
                 chunks = client.chat_completion(
-                    [{"role": "user", "content": as_text(prompt)}],
+                    [{"role": "user", "content": encodable(prompt)}],
                     model=settings.teacher_model,
                     max_tokens=settings.teacher_max_tokens,
                     logprobs=bool(wanted) or None,
@@ -150,7 +150,7 @@ class Hose:
             self._counts[name] += 1
 
     def _report(self, problem: str) -> None:
-        problem = re.sub(r"//[^/@\s]*@", "//", as_text(" ".join(problem.split())))
+        problem = without_secrets(encodable(" ".join(problem.split())))
         problem = (problem if self._key == "none" else problem.replace(self._key, "KEY"))[:500]
         if problem != self._problem:
             log.warning("hose: %s", problem)
@@ -165,16 +165,11 @@ def _classified(error: Exception) -> Exception:
         kind = _Busy if status in _BUSY else _Failed if status == 424 or status >= 500 else _Rejected
         return kind(f"HTTP {status}: {error.server_message or error.response.reason_phrase}")
     if isinstance(error, TextGenerationError):  # an error event within a stream
-        kind = (
-            _Busy
-            if isinstance(error, OverloadedError)
-            else _Rejected
-            if isinstance(error, ValidationError)
-            else _Failed
+        return {OverloadedError: _Busy, ValidationError: _Rejected}.get(type(error), _Failed)(
+            f"the server says: {error}"
         )
-        return kind(f"the server says: {error}")
     unreachable = isinstance(error, TimeoutError | ConnectionError) or type(error).__name__ == "ConnectError"
-    return (_Busy if unreachable else _Failed)(f"{type(error).__name__}: {error}")
+    return (_Busy if unreachable else _Failed)(brief(error))
 
 
 def _back_off(attempt: int) -> None:

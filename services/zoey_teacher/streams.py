@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from zoey.errors import InputError, OptionError
 from zoey.text import warehouse
+from zoey.text.chunks import Cursor
 from zoey.text.listing import Listing
-from zoey.text.windows import Cursor, Window, windows
+from zoey.text.terminal import encodable
+from zoey.text.windows import Window, windows
 from zoey.v1 import control_pb2 as pb
 from zoey.wire.dial import Dialer
-from zoey.wire.link import Link, Node, as_text
+from zoey.wire.link import Link, Node
 from zoey.wire.messages import (
     BATCH_WINDOWS,
     MOST_FILES,
@@ -91,7 +93,7 @@ class Stream(abc.ABC):
             learnt=self.learnt,
             saved=self.saved,
             fraction=1 if self.learnt else self._fraction(),
-            problem=as_text(self.failure or self.dialer.problem),
+            problem=encodable(self.failure or self.dialer.problem),
             failed=bool(self.failure),
         )
 

@@ -7,9 +7,11 @@ from typing import BinaryIO, NamedTuple
 
 from zoey.classic import StepReport
 from zoey.memory import Cleanup
-from zoey.state import State
-from zoey.step import Learner
-from zoey.text.windows import Cursor, Window
+from zoey.organism import formats
+from zoey.organism.state import State
+from zoey.organism.step import Learner
+from zoey.text.chunks import Cursor
+from zoey.text.windows import Window
 from zoey.wire.snapshots import scratch_file
 
 
@@ -57,7 +59,7 @@ class Learning:
     async def snapshot(self) -> Taken:
         def write() -> BinaryIO:
             self.learner.settle()
-            self.state.write(file := scratch_file())
+            formats.write(self.state, file := scratch_file())
             file.flush()
             return file
 

@@ -5,44 +5,30 @@ import logging
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import grpc
 
 from zoey.config import parse_settings
 from zoey.errors import ZoeyError
-from zoey.organism import warm_up
+from zoey.organism import formats
+from zoey.organism.state import State
+from zoey.organism.warming import warm_up_learning
 from zoey.sizes import parse_size
-from zoey.state import State
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import messages
+from zoey.wire.addresses import address
 from zoey.wire.control import CallError, bounded
 from zoey.wire.hub import Hub
 from zoey.wire.link import TICK, Link
 from zoey.wire.messages import Claim, Holdings, Offer, Replaced, Snapshot
 from zoey.wire.service import Restart, Service
-from zoey.wire.settings import TrainerSettings, address
+from zoey.wire.settings import TrainerSettings
 from zoey.wire.snapshots import receive_pieces, scratch_file
 from zoey_trainer.decoders import Decoders
-from zoey_trainer.learning import Learning
-from zoey_trainer.metrics import Pace, Sampler
-from zoey_trainer.snapshots import Snapshots
-from zoey_trainer.teachers import Teachers
+from zoey_trainer.run import Run
 
 log = logging.getLogger("zoey")
-_IDLE_SECONDS = 2.0
-
-
-@dataclass
-class _Run:
-    """The parts that exist once there is a model."""
-
-    learning: Learning
-    snapshots: Snapshots
-    sampler: Sampler
-    pace: Pace
-    teachers: Teachers
 
 
 class Trainer(Service[TrainerSettings]):
@@ -53,17 +39,13 @@ class Trainer(Service[TrainerSettings]):
         self._size = parse_size(settings.size) if settings.size else None
         self._config = parse_settings(settings.set)
         self._new_state()  # so that a bad option shows now
+        host = "127.0.0.1" if settings.host == "localhost" else settings.host  # ZeroMQ binds no names
         where = (
-            f"ipc://{settings.link_socket}"
-            if settings.link_socket
-            else f"tcp://{address(settings.host, settings.link_port)}"
+            f"ipc://{settings.link_socket}" if settings.link_socket else f"tcp://{address(host, settings.link_port)}"
         )
-        self._hub, self._decoders = (
-            Hub(self.node, where.replace("//localhost:", "//127.0.0.1:"), self._converse),
-            Decoders(self.node),
-        )
+        self._hub, self._decoders = Hub(self.node, where, self._converse), Decoders(self.node)
         self._id, self._warm, self._paused = secrets.token_hex(8), False, False
-        self._run: _Run | None = None
+        self._run: Run | None = None
         self._store: Link | None = None
         self._store_fault, self._demo = "", False
         self._fatal: Exception | None = None
@@ -73,7 +55,7 @@ class Trainer(Service[TrainerSettings]):
         return self._run is not None
 
     async def work(self) -> None:
-        await self.unless_stopped(asyncio.to_thread(warm_up, learning=True))
+        await self.unless_stopped(asyncio.to_thread(warm_up_learning))
         self._warm = True
         self.spawn(self._hub.run())
         await self.node.until(lambda: self.node.stopping or self._fatal)
@@ -85,7 +67,7 @@ class Trainer(Service[TrainerSettings]):
             run.snapshots.fault = ""  # so that one more try is waited for
             await self.node.until(lambda: not run.snapshots.changed or run.snapshots.fault, self.settings.grace)
             if run.snapshots.changed:
-                log.error("stopping with tokens unsaved, which will be learnt again: %s", self._hold())
+                log.error("stopping with tokens unsaved, which will be learnt again: %s", run.hold())
         for link, _ in self._hub.links.values():
             link.end("the trainer is stopping")
 
@@ -135,7 +117,7 @@ class Trainer(Service[TrainerSettings]):
         if holdings.restore:
             with scratch_file() as file:
                 await receive_pieces(link, await link.receive(Snapshot), file)
-                state = await asyncio.to_thread(State.from_file, file, "the checkpoint", to_train=True)
+                state = await asyncio.to_thread(formats.read, file, "the checkpoint", to_train=True)
         try:
             state = state or self._new_state()
             state.refuse_changes("the checkpoint", self._size, self.settings.seed, self._config)
@@ -144,13 +126,9 @@ class Trainer(Service[TrainerSettings]):
             self._fatal = error
             return
         log.info("trainer %d starts at %s tokens", holdings.number, f"{state.tokens_seen:,}")
-        learning = Learning(state, self._decoders.cleanup)
-        snapshots = Snapshots(self.node, self.settings, learning, holdings)
-        sampler = Sampler(self.node, learning, self._decoders, self.settings.metrics_every)
-        teachers = Teachers(learning, snapshots, self._hold, sampler.on_window)
-        self._run = _Run(learning, snapshots, sampler, Pace(learning), teachers)
-        self.spawn(sampler.run())
-        self.spawn(self._watch_over(self._run))
+        self._run = Run(self.node, self.settings, state, holdings, self._decoders, lambda: self._paused)
+        self.spawn(self._run.sampler.run())
+        self.spawn(self._run.watch_over())
         self.node.notify()
 
     def _new_state(self) -> State:
@@ -158,61 +136,17 @@ class Trainer(Service[TrainerSettings]):
         state.set_swarm_every(self.settings.swarm_every)
         return state
 
-    def _hold(self) -> str:
-        """Why nothing may be learnt now, if so."""
-        if self._run and (reason := self._run.snapshots.hold()):
-            return reason
-        return "paused by a call" if self._paused else "stopping" if self.node.stopping else ""
-
-    async def _watch_over(self, run: _Run) -> None:
-        said = ""
-        while True:
-            run.snapshots.tick()
-            run.pace.tick()
-            if not run.learning.turn.locked():
-                run.learning.collect()
-            if (hold := run.snapshots.hold()) != said:
-                log.log(
-                    logging.ERROR if hold else logging.WARNING, "%s", f"paused: {hold}" if hold else "learning again"
-                )
-            said = hold
-            await asyncio.sleep(TICK)
-
     def status(self) -> pb.TrainerStatusResponse:
-        peers = [pb.Peer(role=offer.role, name=offer.name) for _, offer in self._hub.links.values()]
-        status = pb.TrainerStatusResponse(peers=peers, cleanup="decoders" if self._decoders else "in process")
-        if not (run := self._run):
-            status.state, status.bottleneck = ("waiting", "checkpoint") if self._warm else ("starting", "trainer")
-            status.reason = (self._store_fault or "for the checkpoint service") if self._warm else "loading kernels"
-            status.fault = bool(self._store_fault)
-            return status
-        learning, holdings, now = run.learning, run.snapshots.holdings, time.monotonic()
-        recent = learning.window_time is not None and now - learning.window_time < _IDLE_SECONDS
-        status.reason, status.bottleneck = self._hold(), self._bottleneck(run)
-        status.state = "paused" if status.reason else "learning" if recent else "idle"
-        status.MergeFrom(
-            pb.TrainerStatusResponse(
-                step=learning.state.classic.step,
-                tokens_seen=learning.tokens_seen,
-                tokens_saved=holdings.tokens_seen,
-                tokens_per_second=run.pace.tokens_per_second,
-                perplexity=learning.learner.perplexity,
-                classic=_figures(run),
-                seconds_since_window=learning.window_time and now - learning.window_time,
-                seconds_since_checkpoint=run.snapshots.saved_time and now - run.snapshots.saved_time,
-                trainer_number=holdings.number,
-                demo=self._demo,
-                fault=bool(run.snapshots.fault),
-            )
-        )
+        if self._run:
+            status = self._run.status()
+        elif self._warm:
+            reason, fault = self._store_fault or "for the checkpoint service", bool(self._store_fault)
+            status = pb.TrainerStatusResponse(state="waiting", bottleneck="checkpoint", reason=reason, fault=fault)
+        else:
+            status = pb.TrainerStatusResponse(state="starting", bottleneck="trainer", reason="loading kernels")
+        status.peers.extend(pb.Peer(role=offer.role, name=offer.name) for _, offer in self._hub.links.values())
+        status.cleanup, status.demo = "decoders" if self._decoders else "in process", self._demo
         return status
-
-    def _bottleneck(self, run: _Run) -> str:
-        if self._hold():
-            return "checkpoint" if run.snapshots.hold() else "pause"
-        if run.pace.busy < 0.8:
-            return "teacher"
-        return "decoder" if self._decoders and run.pace.waiting_for_swarm > 0.2 else "trainer"
 
     def Watch(self, request: pb.WatchRequest, context: grpc.ServicerContext) -> Iterator[Any]:
         seconds = bounded(request, "seconds", 1.0, 0.1, 3600)
@@ -248,15 +182,3 @@ class Trainer(Service[TrainerSettings]):
             return snapshots.holdings.tokens_seen
 
         return pb.CheckpointResponse(tokens_seen=self.wait_for(save(), context))
-
-
-def _figures(run: _Run) -> pb.ClassicFigures:
-    live = ("map_percent", "map_dot", "map_sharp", "ppl", "mem", "best")
-    return pb.ClassicFigures(
-        **{name: getattr(report, name) for name in live} if (report := run.learning.report) else {},
-        ever=run.learning.state.classic.best_score,
-        blind=run.learning.blind_score,
-        vsa_ppl=run.sampler.vsa_ppl,
-        vsa_ppl_tokens=run.sampler.tokens,
-        vsa_ppl_tokens_per_second=run.sampler.tokens_per_second,
-    )

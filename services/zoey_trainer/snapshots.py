@@ -4,14 +4,12 @@ import asyncio
 import functools
 import time
 
+from zoey.organism.training import SAVE_STEPS, WORK_PER_SAVE
 from zoey.wire.link import Link, Node
 from zoey.wire.messages import Holdings, Serving
 from zoey.wire.settings import TrainerSettings
 from zoey.wire.snapshots import send_snapshot
 from zoey_trainer.learning import Learning, Taken
-
-SAVE_STEPS = 100
-_WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 
 
 class Snapshots:
@@ -63,7 +61,7 @@ class Snapshots:
                 await send_snapshot(link, taken.file)
                 self.holdings, self.fault = await link.receive(Holdings), ""
                 self.saved_time, self._safe_time, self._saved_step = time.monotonic(), taken.time, taken.step
-                self._rest_until += (_WORK_PER_SAVE + 1) * (self.saved_time - started)
+                self._rest_until += (WORK_PER_SAVE + 1) * (self.saved_time - started)
                 self._node.notify()
             if last:
                 return
@@ -106,7 +104,7 @@ class Snapshots:
             if not enough():
                 started = time.monotonic()
                 self._latest = await self._learning.snapshot()
-                self._rest_until = self._latest.time + _WORK_PER_SAVE * (self._latest.time - started)
+                self._rest_until = self._latest.time + WORK_PER_SAVE * (self._latest.time - started)
                 self._node.notify()
         assert self._latest
         return self._latest

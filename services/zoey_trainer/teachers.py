@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Callable
 
 from zoey.errors import InputError
+from zoey.text.chunks import Cursor
 from zoey.text.ledger import Ledger, renew
 from zoey.text.plan import Plan
 from zoey.text.warehouse import check_cursor
-from zoey.text.windows import Cursor, Window
+from zoey.text.windows import Window
 from zoey.wire.link import Link, LinkLost
 from zoey.wire.messages import Batch, FilesOffer, Hurry, Kept, Learnt, Refused, Start, WarehouseOffer
 from zoey.wire.windows import unpack_window

@@ -27,3 +27,14 @@ class ServiceError(ZoeyError):
     def __init__(self, message: str, code: str = "UNKNOWN") -> None:
         super().__init__(message)
         self.code = code
+
+
+def brief(error: BaseException) -> str:
+    """Another library's error as a part of one line."""
+    kind = "" if isinstance(error, ZoeyError) else f"{type(error).__name__}: "
+    return kind + " ".join(str(error).split())[:400]
+
+
+def needs(what: str, package: str) -> str:
+    """It names the package and not our extra, since `pip install zoey` would fetch another project."""
+    return f"{what} needs {package}; install it with pip install {package}"

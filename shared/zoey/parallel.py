@@ -32,7 +32,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         return
     pending: deque[Future[Result]] = deque()
     failures: list[Exception] = []
-    source = _until_failure(items, failures)
+    source = until_failure(items, failures)
     first = list(itertools.islice(source, 2))
     if len(first) < 2:  # starting a thread would take longer than a short text does
         yield from map(function, first)
@@ -48,7 +48,8 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         raise failures[0]
 
 
-def _until_failure(items: Iterable[Item], failures: list[Exception]) -> Iterator[Item]:
+def until_failure(items: Iterable[Item], failures: list[Exception]) -> Iterator[Item]:
+    """The items, ending quietly at an error, which joins `failures`."""
     try:
         yield from items
     except Exception as error:

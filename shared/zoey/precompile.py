@@ -1,10 +1,11 @@
 """`python -m zoey.precompile` compiles every kernel now, for an image or an install that will be read-only."""
 
-from zoey.organism import Organism, warm_up
+from zoey.organism.model import Organism
+from zoey.organism.warming import warm_up_learning, warm_up_reading
 
 if __name__ == "__main__":
-    warm_up(learning=True)
-    warm_up(learning=False)
+    warm_up_learning()
+    warm_up_reading()
     classic = Organism(None)
     classic.train(["The kernels of the classic organism, on several threads."], threads=2)
     classic.generate("and its readout")

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoey.arrays import I32, Tokens, Trits
 from zoey.memory import Cleanup, DenseMap, next_token_probe
-from zoey.readout import Completion, Draft
+from zoey.text.draft import Completion, Draft
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
 from zoey.vsa import pack
 

@@ -9,9 +9,9 @@ from zoey.classic import cascade
 from zoey.config import Config
 from zoey.memory import Cleanup, DenseMap, Recall, blend_ctx, fold_tokens_at
 from zoey.memory.cleanup import BOLTZMANN, partition
-from zoey.readout import Completion, Draft
 from zoey.swarm import Mutated, Swarm
 from zoey.swarm.scoring import gate, mark, soft_target
+from zoey.text.draft import Completion, Draft
 from zoey.text.windows import WINDOW, Window
 from zoey.vsa import DIMENSIONS, pack, sti_fold
 from zoey.vsa.algebra import NEUTRAL

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import zoey
-from zoey.cli.output import printable
+from zoey.cli.output import printable, save_over
 
 
 def merge(
@@ -23,7 +23,5 @@ def merge(
     except ValueError:
         raise zoey.OptionError(f"{weights!r} is not a list of weights; write one such as 3,1") from None
     merged = zoey.Organism.merge(models, shares)
-    if output.is_file() and not force and not merged.continues(zoey.Organism.load(output)):
-        raise zoey.ModelError(f"{output} is another model; choose another name, or pass --force")
-    merged.save(output)
+    save_over(merged, output, force)
     print(printable(f"{output}: {len(models)} models, {merged.tokens_seen:,} tokens"))

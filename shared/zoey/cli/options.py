@@ -10,6 +10,7 @@ from typer import Argument, Option
 import zoey
 from zoey import defaults
 from zoey.cli.output import say
+from zoey.errors import OptionError
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file, or a run's folder.")]
 Text = Annotated[str, Argument(metavar="TEXT", help="The start of a document.")]
@@ -47,11 +48,17 @@ def open_files(
     inputs: list[str], lines: bool, field: str | None, encoding: str, skip_bad: bool, shard: str, own: list[Any]
 ) -> Iterator["zoey.Files"]:
     """The inputs as these options describe them. `own` is what the command itself reads or writes, if anything."""
-    from zoey.text.files import parse_shard
 
     options: dict[str, Any] = {"lines": lines, "field": field, "encoding": encoding, "skip_bad": skip_bad}
-    yield (files := zoey.Files(*inputs, **options, shard=parse_shard(shard), leave_out=list(filter(None, own))))
+    yield (files := zoey.Files(*inputs, **options, shard=_parse_shard(shard), leave_out=list(filter(None, own))))
     if files.skipped and files.skipped == files.offered:
         raise zoey.InputError(f"all {files.skipped:,} records are bad; check --field and --encoding")
     if files.skipped:
         say(f"bad records skipped: {files.skipped:,}")
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and len(text) < 20):
+        raise OptionError(f"{text!r} is not a shard; write one such as 0/4")
+    return int(index), int(count)

@@ -1,4 +1,4 @@
-"""Printing, in which text from users and models stays text."""
+"""What commands print and write. Text from users and models stays text, and no other file is replaced."""
 
 import dataclasses
 import json
@@ -7,11 +7,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from zoey.errors import OptionError
+import zoey
+from zoey.errors import ModelError, OptionError
 from zoey.store.atomic import Writer
 from zoey.text.terminal import printable
 
-__all__ = ["Notices", "print_fields", "printable", "say", "to_json", "write_report"]
+__all__ = ["Notices", "print_fields", "printable", "save_over", "say", "to_json", "write_report"]
 
 
 def say(message: str) -> None:
@@ -43,3 +44,10 @@ def write_report(path: Path, data: bytes) -> None:
                 raise OptionError(f"{path} exists, and is another kind of file; choose another name")
     with Writer(path, holder="command") as writer, writer.replacing() as file:
         file.write(data)
+
+
+def save_over(model: "zoey.Organism", path: Path, force: bool) -> None:
+    """Unless forced, it replaces only an earlier stage of the same model."""
+    if path.is_file() and not force and not model.continues(model.load(path)):
+        raise ModelError(f"{path} is another model, or is further on; choose another name, or pass --force")
+    model.save(path)

@@ -12,6 +12,7 @@ from typer import Argument, Option
 import zoey
 from zoey.cli.output import write_report
 from zoey.cli.progress import is_log
+from zoey.errors import needs
 
 _PANELS = {
     "Running perplexity": ["perplexity"],
@@ -33,7 +34,7 @@ def plot(
         from matplotlib.figure import Figure
         from matplotlib.ticker import EngFormatter, LogFormatter
     except ImportError:
-        raise zoey.OptionError("plotting needs matplotlib; install zoey with the extra [plot]") from None
+        raise zoey.OptionError(needs("plotting", "matplotlib")) from None
 
     series = _read(log)
     panels = {title: names for title, names in _PANELS.items() if series[names[0]]}

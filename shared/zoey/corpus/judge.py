@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoey.errors import InputError
-from zoey.organism import Organism
-from zoey.scoring import Score
+from zoey.organism.model import Organism
+from zoey.organism.scoring import Score
+from zoey.parallel import until_failure
 from zoey.text.documents import Document
 from zoey.text.files import Files
 
@@ -38,19 +39,15 @@ class Judge:
     def __call__(self, documents: Iterable[Document]) -> Iterator[tuple[Document, Score]]:
         """If the documents fail, those before still get their scores."""
         waiting: deque[Document] = deque()
-        failures = []
+        failures: list[Exception] = []
 
         def texts() -> Iterator[Iterable[str]]:
-            try:
-                for document in documents:
-                    waiting.append(document)
-                    yield document.parts
-            except InputError as error:
-                failures.append(error)
+            for document in until_failure(documents, failures):
+                waiting.append(document)
+                yield document.parts
 
-        for score in self.model.score_parts(
-            texts(), repetition=self.repetition, against=self.against, threads=self.threads
-        ):
+        scores = self.model.score_parts(texts(), repetition=self.repetition, against=self.against, threads=self.threads)
+        for score in scores:
             yield waiting.popleft(), score
         if failures:
             raise failures[0]

@@ -15,8 +15,9 @@ from typing import Any, BinaryIO
 from zoey.corpus.jobs import Filtering, Scoring
 from zoey.errors import OptionError
 from zoey.store.atomic import Writer
-from zoey.text.files import JSON_LINES, Files, plain_name, short_hash
+from zoey.text.files import JSON_LINES, Files, plain_name
 from zoey.text.inputs import Input
+from zoey.text.ledger import short_hash
 from zoey.text.terminal import printable
 
 log = logging.getLogger("zoey")

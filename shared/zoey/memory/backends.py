@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zoey import vsa
-from zoey.errors import OptionError, ZoeyError
+from zoey.errors import OptionError, ZoeyError, brief, needs
 from zoey.memory.cleanup import Cleanup
 from zoey.memory.hopfield import CpuCleanup
 from zoey.memory.items import ROWS
@@ -30,7 +30,7 @@ def open_cleanup(device: str, threads: int, memory: int) -> tuple[Cleanup, str]:
     if device in ("auto", "cpu"):
         return CpuCleanup(threads), "cpu"
     if not importlib.util.find_spec("torch"):
-        raise OptionError(f"device {device} needs torch; install zoey with the extra [gpu]")
+        raise OptionError(needs(f"device {device}", "torch"))
     import torch
 
     from zoey.memory.gpu.backend import TorchCleanup
@@ -43,7 +43,7 @@ def open_cleanup(device: str, threads: int, memory: int) -> tuple[Cleanup, str]:
     except ZoeyError:
         raise
     except Exception as error:  # torch, Triton, its C compiler and the driver all have errors of their own
-        raise OptionError(f"device {device} failed: {' '.join(str(error).split())[:300]}") from None
+        raise OptionError(f"device {device} failed: {brief(error)}") from None
     return cleanup, device if device == "torch-cpu" else f"{device} ({torch.cuda.get_device_name(device)})"
 
 

@@ -5,99 +5,21 @@ scalar operand is converted to the lanes' type. A comparison gives a mask, for `
 """
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
-LANES = 16
+from zoey.native.vectors import INT32, LanesType, broadcast, common, comparison, instruction, kind_of, shuffle
+from zoey.native.vectors import LANES as LANES
+
 HALF = LANES // 2
+LANE_NUMBERS = np.arange(LANES, dtype=np.uint32)
 Lanes: TypeAlias = Any
-_I32 = ir.IntType(32)
-
-
-class _LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
-
-
-def _kind(dtype: Any) -> int:
-    """Which of three instructions suits a type: 0 for floats, 1 for signed integers, 2 for unsigned ones and masks."""
-    return 0 if isinstance(dtype, types.Float) else 1 if getattr(dtype, "signed", False) else 2
-
-
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(order)), order))
-
-
-def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesType) -> Any:
-    if isinstance(given, _LanesType):
-        return value
-    blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    scalar = context.cast(builder, value, given, lanes.dtype)
-    return _shuffle(builder, builder.insert_element(blank, scalar, _I32(0)), blank, [0] * LANES)
-
-
-def _common(*operands: Any) -> _LanesType | None:
-    """The one vector type among operands that are otherwise scalars."""
-    vectors = {operand for operand in operands if not isinstance(operand, types.Number | types.Boolean)}
-    lanes = vectors.pop() if len(vectors) == 1 else None
-    return lanes if isinstance(lanes, _LanesType) else None
-
-
-def _define(operation: Any, emit: Callable[[Any, int, Any, Any], Any], gives_mask: bool = False) -> None:
-    @type_callable(operation)
-    def infer(_: Any) -> Any:
-        def typer(left: Any, right: Any) -> Any:
-            lanes = _common(left, right)
-            return _LanesType(types.boolean) if lanes and gives_mask else lanes
-
-        return typer
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes: Any = _common(*signature.args)
-        left, right = (_broadcast(context, builder, *pair, lanes) for pair in zip(values, signature.args, strict=True))
-        return emit(builder, _kind(lanes.dtype), left, right)
-
-    for operands in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-        lower_builtin(operation, *operands)(lower)
-
-
-def _instruction(*names: str) -> Callable[[Any, int, Any, Any], Any]:
-    return lambda builder, kind, left, right: getattr(builder, names[kind])(left, right)
-
-
-def _comparison(sign: str) -> Callable[[Any, int, Any, Any], Any]:
-    names = ("fcmp_ordered", "icmp_signed", "icmp_unsigned")
-    return lambda builder, kind, left, right: getattr(builder, names[kind])(sign, left, right)
-
-
-for _name, _instructions in {
-    "add": ("fadd", "add", "add"),
-    "sub": ("fsub", "sub", "sub"),
-    "mul": ("fmul", "mul", "mul"),
-    "truediv": ("fdiv", "", ""),
-    "and": ("", "and_", "and_"),
-    "or": ("", "or_", "or_"),
-    "xor": ("", "xor", "xor"),
-    "lshift": ("", "shl", "shl"),
-    "rshift": ("", "ashr", "lshr"),
-}.items():
-    _define(getattr(operator, f"__{_name}__"), _instruction(*_instructions))
-    _define(getattr(operator, f"__i{_name}__"), _instruction(*_instructions))
-for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _define(getattr(operator, _name), _comparison(_sign), gives_mask=True)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: int = LANES, checked: bool = True) -> Any:
@@ -117,7 +39,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, values), align=1)
 
-    return _LanesType(array.dtype)(array, index), lower
+    return LanesType(array.dtype)(array, index), lower
 
 
 @intrinsic
@@ -125,7 +47,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`array.flat[index : index + 16] = lanes`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = _broadcast(context, builder, values[2], lanes, _LanesType(array.dtype))
+        vector = broadcast(context, builder, values[2], lanes, LanesType(array.dtype))
         builder.store(vector, _pointer(context, builder, signature, values), align=1)
 
     return types.void(array, index, lanes), lower
@@ -137,13 +59,13 @@ def take(_: Any, array: Any, indices: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        for lane in map(_I32, range(LANES)):
+        for lane in map(INT32, range(LANES)):
             index = builder.extract_element(values[1], lane)
             pointer = _pointer(context, builder, types.void(array, indices.dtype), (values[0], index), lanes=1)
-            result = builder.insert_element(result, builder.extract_element(builder.load(pointer), _I32(0)), lane)
+            result = builder.insert_element(result, builder.extract_element(builder.load(pointer), INT32(0)), lane)
         return result
 
-    return _LanesType(array.dtype)(array, indices), lower
+    return LanesType(array.dtype)(array, indices), lower
 
 
 @intrinsic
@@ -163,9 +85,9 @@ def load_halves(_: Any, array: Any, low: Any, high: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         pointers = (_pointer(context, builder, types.void(array, low), (values[0], at), HALF) for at in values[1:])
         first, second = (builder.load(pointer, align=1) for pointer in pointers)
-        return _shuffle(builder, first, second, list(range(LANES)))
+        return shuffle(builder, first, second, list(range(LANES)))
 
-    return _LanesType(array.dtype)(array, low, low), lower
+    return LanesType(array.dtype)(array, low, low), lower
 
 
 @intrinsic
@@ -174,7 +96,7 @@ def store_halves(_: Any, array: Any, low: Any, high: Any, lanes: Any) -> Any:
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
         for at, first in zip(values[1:], (0, HALF), strict=False):
-            half = _shuffle(builder, values[3], values[3], list(range(first, first + HALF)))
+            half = shuffle(builder, values[3], values[3], list(range(first, first + HALF)))
             builder.store(half, _pointer(context, builder, types.void(array, low), (values[0], at), HALF), align=1)
 
     return types.void(array, low, low, lanes), lower
@@ -206,7 +128,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer = builder.bitcast(_pointer(context, builder, signature, values, checked=False), cgutils.voidptr_t)
-        for_reading, keep_cached, as_data = _I32(0), _I32(3), _I32(1)
+        for_reading, keep_cached, as_data = INT32(0), INT32(3), INT32(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, keep_cached, as_data)
 
     return types.void(array, index), lower
@@ -220,18 +142,18 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 @intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """A scalar in every lane."""
-    lanes = _LanesType(scalar)
-    return lanes(scalar), lambda context, builder, _, values: _broadcast(context, builder, values[0], scalar, lanes)
+    lanes = LanesType(scalar)
+    return lanes(scalar), lambda context, builder, _, values: broadcast(context, builder, values[0], scalar, lanes)
 
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`np.where`. One of the two choices may be a scalar."""
-    lanes: Any = _common(chosen, other)
+    lanes: Any = common(chosen, other)
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = _broadcast(context, builder, values[1], chosen, lanes)
-        return builder.select(values[0], first, _broadcast(context, builder, values[2], other, lanes))
+        first = broadcast(context, builder, values[1], chosen, lanes)
+        return builder.select(values[0], first, broadcast(context, builder, values[2], other, lanes))
 
     return lanes(mask, chosen, other), lower
 
@@ -242,15 +164,15 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     old, new = lanes.dtype, dtype.dtype
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if _kind(old) == 0:
+        if kind_of(old) == 0:
             name = "fptosi"
-        elif _kind(new) == 0:
-            name = "sitofp" if _kind(old) == 1 else "uitofp"
+        elif kind_of(new) == 0:
+            name = "sitofp" if kind_of(old) == 1 else "uitofp"
         else:
-            name = "trunc" if new.bitwidth < old.bitwidth else "sext" if _kind(old) == 1 else "zext"
+            name = "trunc" if new.bitwidth < old.bitwidth else "sext" if kind_of(old) == 1 else "zext"
         return getattr(builder, name)(values[0], context.get_value_type(signature.return_type))
 
-    return _LanesType(new)(lanes, dtype), lower
+    return LanesType(new)(lanes, dtype), lower
 
 
 @intrinsic
@@ -260,7 +182,7 @@ def view(_: Any, lanes: Any, dtype: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(signature.return_type))
 
-    return _LanesType(dtype.dtype)(lanes, dtype), lower
+    return LanesType(dtype.dtype)(lanes, dtype), lower
 
 
 @intrinsic
@@ -284,8 +206,8 @@ def push(_: Any, scalar: Any, lanes: Any) -> Any:
     """The scalar, then the first 15 lanes."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = _broadcast(context, builder, values[0], scalar, lanes)
-        return _shuffle(builder, values[1], first, [LANES, *range(LANES - 1)])
+        first = broadcast(context, builder, values[0], scalar, lanes)
+        return shuffle(builder, values[1], first, [LANES, *range(LANES - 1)])
 
     return lanes(scalar, lanes), lower
 
@@ -293,8 +215,8 @@ def push(_: Any, scalar: Any, lanes: Any) -> Any:
 def _fold(builder: Any, combine: Callable[[Any, int, Any, Any], Any], lanes: Any, vector: Any, *strides: int) -> Any:
     """Combine each lane with the one at each stride. The order is fixed, so sums of floats repeat."""
     for stride in strides:
-        other = _shuffle(builder, vector, vector, [lane ^ stride for lane in range(LANES)])
-        vector = combine(builder, _kind(lanes.dtype), vector, other)
+        other = shuffle(builder, vector, vector, [lane ^ stride for lane in range(LANES)])
+        vector = combine(builder, kind_of(lanes.dtype), vector, other)
     return vector
 
 
@@ -302,7 +224,7 @@ def _reduction(combine: Callable[[Any, int, Any, Any], Any]) -> Any:
     @intrinsic
     def reduce(_: Any, lanes: Any) -> Any:
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return builder.extract_element(_fold(builder, combine, lanes, values[0], 8, 4, 2, 1), _I32(0))
+            return builder.extract_element(_fold(builder, combine, lanes, values[0], 8, 4, 2, 1), INT32(0))
 
         return lanes.dtype(lanes), lower
 
@@ -310,10 +232,10 @@ def _reduction(combine: Callable[[Any, int, Any, Any], Any]) -> Any:
 
 
 def _choice(sign: str) -> Callable[[Any, int, Any, Any], Any]:
-    return lambda builder, kind, left, right: builder.select(_comparison(sign)(builder, kind, left, right), left, right)
+    return lambda builder, kind, left, right: builder.select(comparison(sign)(builder, kind, left, right), left, right)
 
 
-_ADD = _instruction("fadd", "add", "add")
+_ADD = instruction("fadd", "add", "add")
 total = _reduction(_ADD)
 least = _reduction(_choice("<"))
 greatest = _reduction(_choice(">"))
@@ -331,8 +253,8 @@ def totals(_: Any, vectors: Any) -> Any:
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         def added(first: Any, second: Any, order: list[int], stride: int) -> Any:
-            pair = (_shuffle(builder, first, second, [lane + shift for lane in order]) for shift in (0, stride))
-            return _ADD(builder, _kind(vectors.dtype.dtype), *pair)
+            pair = (shuffle(builder, first, second, [lane + shift for lane in order]) for shift in (0, stride))
+            return _ADD(builder, kind_of(vectors.dtype.dtype), *pair)
 
         rows = [added(each, each, list(range(HALF)), HALF) for each in cgutils.unpack_tuple(builder, values[0])]
         for order, stride in (
@@ -341,7 +263,7 @@ def totals(_: Any, vectors: Any) -> Any:
             ([0, 1, 2, 3, 8, 9, 10, 11], 4),
         ):
             rows = [added(first, second, order, stride) for first, second in zip(rows[::2], rows[1::2], strict=True)]
-        return _shuffle(builder, rows[0], rows[1], list(range(LANES)))
+        return shuffle(builder, rows[0], rows[1], list(range(LANES)))
 
     return vectors.dtype(vectors), lower
 
@@ -352,7 +274,7 @@ def arrange(_: Any, lanes: Any, order: Any) -> Any:
     if not all(isinstance(index, types.IntegerLiteral) for index in order):
         return None
     indices = [index.literal_value for index in order]
-    return lanes(lanes, order), lambda _, builder, __, values: _shuffle(builder, values[0], values[0], indices)
+    return lanes(lanes, order), lambda _, builder, __, values: shuffle(builder, values[0], values[0], indices)
 
 
 @intrinsic

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from zoey.errors import InputError
+from zoey.errors import InputError, needs
 from zoey.text.containers import UNDECODED, undecodable
 from zoey.text.tokenizer import PIECE
 
@@ -87,9 +87,7 @@ class Reader(NamedTuple):
         try:
             import pyarrow.parquet
         except ImportError:
-            raise InputError(
-                f"{self.file} is Parquet, which needs pyarrow; install zoey with the extra [parquet]"
-            ) from None
+            raise InputError(needs(f"{self.file} is Parquet, which", "pyarrow")) from None
         if not file.seekable():
             raise InputError(f"{self.file} is Parquet, which is read from its end; name it as a file")
 

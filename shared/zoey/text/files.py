@@ -2,10 +2,8 @@
 
 import codecs
 import contextlib
-import hashlib
 import io
 import itertools
-import json
 import logging
 import os
 import re
@@ -18,6 +16,7 @@ from zoey.errors import InputError, OptionError
 from zoey.text import containers, documents, inputs
 from zoey.text.documents import Document, Reader
 from zoey.text.inputs import Input
+from zoey.text.ledger import short_hash
 from zoey.text.tokenizer import PIECE
 
 log = logging.getLogger("zoey")
@@ -171,14 +170,3 @@ def _suffixes(source: Input) -> list[str]:
     """The last, and before that one that a rotation or an editor may have added to, as in a.jsonl.1 or a.jsonl.txt."""
     suffixes = [suffix.lower() for suffix in plain_name(source).suffixes[-2:]]
     return suffixes if suffixes and re.fullmatch(r"\.(\d+|txt)", suffixes[-1]) else suffixes[-1:]
-
-
-def parse_shard(text: str) -> tuple[int, int]:
-    index, _, count = text.partition("/")
-    if not (index.isdecimal() and count.isdecimal() and len(text) < 20):
-        raise OptionError(f"{text!r} is not a shard; write one such as 0/4")
-    return int(index), int(count)
-
-
-def short_hash(*values: object, data: bytes = b"") -> int:
-    return int.from_bytes(hashlib.sha256(json.dumps(values).encode() + data).digest()[:8])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
-from zoey.errors import InputError, ZoeyError
+from zoey.errors import InputError, ZoeyError, brief
 
 STDIN = "-"
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -114,5 +114,4 @@ def explained(name: object, remote: bool) -> Iterator[None]:
             raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
         if not remote:
             raise
-        cause = without_secrets(" ".join(f"{type(error).__name__}: {error.__cause__ or error}".split()))[:300]
-        raise InputError(f"cannot read {name} ({cause})") from None
+        raise InputError(f"cannot read {name} ({without_secrets(brief(error.__cause__ or error))})") from None

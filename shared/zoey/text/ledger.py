@@ -1,5 +1,7 @@
 """A model's record of what it has read, in hashes: the lists and files that it finished, and where it stopped."""
 
+import hashlib
+import json
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -64,3 +66,7 @@ def renew(entries: dict[int, Value], key: int, value: Value) -> None:
     """Set an entry and make it the newest."""
     entries.pop(key, None)
     entries[key] = value
+
+
+def short_hash(*values: object, data: bytes = b"") -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(values).encode() + data).digest()[:8])

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from zoey.text.files import Files, short_hash
+from zoey.text.chunks import Chunk, Cursor, batches, chunks
+from zoey.text.files import Files
+from zoey.text.ledger import short_hash
 from zoey.text.plan import list_mark
-from zoey.text.windows import Chunk, Cursor, batches, chunks
 
 log = logging.getLogger("zoey")
 _NAMES_SHOWN = 3

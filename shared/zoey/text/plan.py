@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from zoey.text.files import short_hash
-from zoey.text.ledger import Ledger, renew
-from zoey.text.windows import Cursor
+from zoey.text.chunks import Cursor
+from zoey.text.ledger import Ledger, renew, short_hash
 
 
 def list_mark(marks: list[int | None]) -> int:

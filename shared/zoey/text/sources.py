@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from zoey.arrays import Tokens
 from zoey.errors import InputError, OptionError
 from zoey.text import warehouse
+from zoey.text.chunks import Chunk, Cursor, batches, chunks
 from zoey.text.files import Files
 from zoey.text.ledger import Ledger, renew
 from zoey.text.listing import Listing
 from zoey.text.plan import Plan
 from zoey.text.tokenizer import END_OF_TEXT, PIECE, as_tokens
-from zoey.text.windows import Chunk, Cursor, Window, batches, chunks, windows
+from zoey.text.windows import Window, windows
 
 Ids: TypeAlias = NDArray[np.integer[Any]] | Sequence[int]
 Inputs: TypeAlias = Files | os.PathLike[str] | Iterable[str] | Iterable[Ids]

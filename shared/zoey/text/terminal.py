@@ -10,3 +10,8 @@ def printable(text: str, keep: str = "") -> str:
     present = set(text) - set(keep)
     unsafe = {c for c in present if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp")} | (present & _REORDERING)
     return text.translate({ord(c): c.encode("unicode_escape").decode() for c in unsafe})
+
+
+def encodable(message: object) -> str:
+    """A file's name can hold a lone surrogate, which msgpack and protobuf refuse."""
+    return str(message).encode(errors="backslashreplace").decode()

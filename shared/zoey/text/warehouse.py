@@ -13,8 +13,9 @@ from typing import Annotated
 import msgspec
 
 from zoey.errors import InputError
+from zoey.text.chunks import Cursor, batches, chunks
 from zoey.text.tokenizer import VOCABULARY, encode
-from zoey.text.windows import Alternative, Cursor, Window, batches, chunks, windows
+from zoey.text.windows import Alternative, Window, windows
 
 ID_FILE = ".warehouse"
 SUFFIX = ".jsonl.gz"

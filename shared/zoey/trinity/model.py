@@ -17,9 +17,9 @@ from zoey.errors import InputError, ModelError, OptionError, UnsoundModel
 from zoey.store.atomic import Writer, reading
 from zoey.text.files import Files
 from zoey.trinity import file, forward, training
+from zoey.trinity.baselines import Baseline, baselines
 from zoey.trinity.file import Metadata
 from zoey.trinity.forward import CONTEXT
-from zoey.trinity.text import Baseline, baselines
 from zoey.trinity.training import Epoch, Plan, Report
 from zoey.trinity.weights import Weights
 

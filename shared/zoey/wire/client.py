@@ -10,7 +10,8 @@ import grpc
 
 from zoey.errors import ServiceError
 from zoey.v1 import control_pb2, control_pb2_grpc
-from zoey.wire.settings import read_file, read_secret
+from zoey.wire.addresses import OFFSETS
+from zoey.wire.secret import read_file, read_secret
 
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # a proxy set for the web would see the secret
@@ -18,7 +19,6 @@ _OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
 ]
-_PORTS = {"Trainer": 0, "Teacher": 1, "Checkpoints": 2, "Decoder": 3}
 File = str | os.PathLike[str] | None
 
 
@@ -61,7 +61,7 @@ class Client:
         except grpc.RpcError as error:
             problem = {
                 grpc.StatusCode.UNIMPLEMENTED: f"this is not the {self._service} service; "
-                f"under zoey up, that listens on --port + {_PORTS[self._service]}",
+                f"under zoey up, that listens on --port + {OFFSETS[self._service]}",
                 grpc.StatusCode.UNAUTHENTICATED: "it needs the secret; set ZOEY_SECRET or --secret-file",
             }.get(error.code(), error.details())
             if error.code() == grpc.StatusCode.UNAVAILABLE and re.search("connect to|resolving", problem):

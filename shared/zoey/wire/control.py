@@ -17,9 +17,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from zoey.errors import OptionError, ZoeyError
+from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2
-from zoey.wire.link import as_text
-from zoey.wire.settings import Common, address, read_file
+from zoey.wire.addresses import address
+from zoey.wire.secret import read_file
+from zoey.wire.settings import Common
 
 log = logging.getLogger("zoey")
 
@@ -143,9 +145,9 @@ class Control:
             yield
         except (ZoeyError, DecodeError) as error:
             self._on_refusal("bad_argument")
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, as_text(error))
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, encodable(error))
         except CallError as error:
-            context.abort(error.code, as_text(error))
+            context.abort(error.code, encodable(error))
         except Exception:
             log.exception("%s failed", name)
             context.abort(grpc.StatusCode.INTERNAL, "the call failed; the service's log has the cause")

@@ -16,6 +16,7 @@ from typing import TypeVar
 import zmq
 
 from zoey.errors import ZoeyError
+from zoey.text.terminal import encodable
 from zoey.wire import messages
 from zoey.wire.messages import Goodbye, Heartbeat, Message, Refused
 from zoey.wire.sockets import QUEUE
@@ -128,7 +129,7 @@ class Link:
 
     def end(self, reason: str, fault: bool = False) -> None:
         if not self.ended:
-            self.ended = Goodbye(as_text(reason), fault)
+            self.ended = Goodbye(encodable(reason), fault)
             with contextlib.suppress(zmq.ZMQError):
                 self._transmit(messages.encode(self.ended))
             self.node.notify()
@@ -161,11 +162,6 @@ class Link:
     def _refuse(self, error: Refused) -> None:
         self.node.refuse(error.cause, error)
         self.end(str(error), fault=True)
-
-
-def as_text(message: object) -> str:
-    """A file's name can hold a lone surrogate, which msgpack and protobuf refuse."""
-    return str(message).encode(errors="backslashreplace").decode()
 
 
 Error = TypeVar("Error", bound=Exception)

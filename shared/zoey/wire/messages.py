@@ -1,6 +1,6 @@
 """Every message that travels over ZeroMQ, and the one codec. docs/wire.md describes the conversations."""
 
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta
@@ -177,7 +177,6 @@ AnyMessage: TypeAlias = (
     | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit
     | ReaderOffer | Serving | CleanerOffer | Job | Result
 )  # fmt: skip
-TYPES = get_args(AnyMessage)
 
 _ENVELOPE = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw])
 _MESSAGE = msgspec.msgpack.Decoder(AnyMessage)

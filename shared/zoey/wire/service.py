@@ -15,9 +15,11 @@ from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 import grpc
 
 from zoey.errors import ZoeyError
+from zoey.wire.addresses import address
 from zoey.wire.control import CallError, Control, long_call
+from zoey.wire.flags import Settings, parse
 from zoey.wire.link import TICK, Node, first_error
-from zoey.wire.settings import MISCONFIGURED, Common, Settings, address, parse
+from zoey.wire.settings import MISCONFIGURED, Common
 from zoey.wire.telemetry import Metrics, start_logging
 
 Result = TypeVar("Result")

@@ -1,22 +1,16 @@
 """Every service's settings. Each is a flag, or a variable: `--peer-timeout` is `ZOEY_PEER_TIMEOUT`."""
 
-import argparse
-import ipaddress
-import os
-import secrets
-import shlex
-import socket
-from pathlib import Path
-from typing import Annotated, NoReturn, TypeVar, get_args, get_origin
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from zoey import defaults
 from zoey.errors import OptionError
+from zoey.wire.addresses import OFFSETS, is_loopback
+from zoey.wire.secret import read_secret
 
 MISCONFIGURED = 2  # the exit status when starting again would not help
-SHORTEST_SECRET = 16
 _PORT = Meta(ge=1, le=65535)
 _SECONDS = Meta(gt=0, le=1e9)
 
@@ -69,7 +63,7 @@ class TrainerSettings(Common, kw_only=True):
 
 
 class TeacherSettings(Dialling, kw_only=True):
-    port: Port = defaults.PORT + 1
+    port: Port = defaults.PORT + OFFSETS["Teacher"]
     dir: Folder = defaults.RUN
     inputs: Annotated[list[str], Meta(description="Files or folders to learn.")] = []
     leave_out: Annotated[list[str], Meta(description="A file or folder within the inputs to pass over.")] = []
@@ -91,7 +85,7 @@ class TeacherSettings(Dialling, kw_only=True):
 
 
 class CheckpointSettings(Dialling, kw_only=True):
-    port: Port = defaults.PORT + 2
+    port: Port = defaults.PORT + OFFSETS["Checkpoints"]
     dir: Folder = defaults.RUN
     history: Annotated[str, Meta(description="A folder, s3://BUCKET/PREFIX or hf://USER/REPOSITORY.")] = ""
     history_every: Annotated[float, _SECONDS, Meta(description="Seconds between uploads.")] = 3600.0
@@ -101,95 +95,7 @@ class CheckpointSettings(Dialling, kw_only=True):
 
 
 class DecoderSettings(Dialling, kw_only=True):
-    port: Port = defaults.PORT + 3
+    port: Port = defaults.PORT + OFFSETS["Decoder"]
     threads: Annotated[int | None, Meta(description="Threads for cleanup on the CPU.")] = None
     device: Annotated[str, Meta(description="For cleanup: auto, cpu, cuda or cuda:N. ROCm counts as cuda.")] = "auto"
     gpu_memory: Annotated[str, Meta(description="The most that cleanup holds on a GPU.")] = "512MiB"
-
-
-Settings = TypeVar("Settings", bound=Common)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise OptionError(f"{message}; see --help")
-
-
-def parse(kind: type[Settings], program: str, arguments: list[str]) -> Settings:
-    """Flags win over variables. A variable that is empty counts as not set, and a list's is split like a command."""
-    description = "Each flag is also a variable: --peer-timeout is ZOEY_PEER_TIMEOUT."
-    parser = _Parser(program, description=description, argument_default=argparse.SUPPRESS, allow_abbrev=False)
-    values: dict[str, object] = {}
-    for field in msgspec.structs.fields(kind):
-        inner, *notes = get_args(field.type)
-        default = f" [{field.default}]" if field.default and field.default is not msgspec.NODEFAULT else ""
-        flag, text, is_list = _flag(field.name), notes[-1].description + default, get_origin(inner) is list
-        if field.name == "inputs":
-            parser.add_argument(field.name, nargs="*", help=text)
-        else:
-            parser.add_argument(
-                flag, action="store_true" if inner is bool else "append" if is_list else "store", help=text
-            )
-        if variable := os.environ.get(f"ZOEY_{field.name.upper()}"):
-            values[field.name] = shlex.split(variable) if is_list else variable
-    try:
-        return msgspec.convert(values | vars(parser.parse_args(arguments)), kind, strict=False)
-    except msgspec.ValidationError as error:
-        problem, _, name = str(error).partition(" - at `$.")
-        raise OptionError(f"{_flag(name.rstrip('`'))} or its variable: {problem}") from None
-
-
-def flags(**values: object) -> list[str]:
-    """The arguments that `parse` reads as these values. None and False are left out."""
-    result = []
-    for name, value in values.items():
-        for each in value if isinstance(value, list) else [value]:
-            if each is not None and each is not False:
-                result.append(_flag(name) if each is True else f"{_flag(name)}={each}")
-    return result
-
-
-def read_secret(file: str | os.PathLike[str] | None) -> str | None:
-    """It is never a flag, since other users can read a command line."""
-    secret = read_file(file).decode(errors="replace").strip() if file else os.environ.get("ZOEY_SECRET", "").strip()
-    if (file or secret) and not (len(secret) >= SHORTEST_SECRET and secret.isascii() and secret.isprintable()):
-        raise OptionError(f"a secret needs {SHORTEST_SECRET} or more ASCII characters; try openssl rand -hex 32")
-    return secret or None
-
-
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise OptionError(f"cannot read {path}: {error.strerror}") from None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def can_listen(host: str, port: int) -> bool:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, OverflowError):
-        return False
-    return True
-
-
-def free_ports(count: int, among: range = range(30_000, 32_700)) -> int:
-    """The first of some ports in a row on loopback. By default they lie below those that the system gives out."""
-    while True:
-        first = secrets.choice(among[:-count])
-        if all(can_listen("127.0.0.1", port) for port in range(first, first + count)):
-            return first
-
-
-def address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -3,8 +3,9 @@
 import numpy as np
 
 from zoey.arrays import Tokens
+from zoey.text.chunks import Cursor
 from zoey.text.tokenizer import VOCABULARY
-from zoey.text.windows import WINDOW, Alternative, Cursor, Window
+from zoey.text.windows import WINDOW, Alternative, Window
 from zoey.wire.messages import PackedWindow, Refused
 
 

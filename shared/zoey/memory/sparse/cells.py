@@ -28,6 +28,7 @@ from zoey.memory.sparse.layout import (
 from zoey.memory.sparse.unigram import Unigram
 from zoey.native.jit import i64, inline, kernel, u64
 from zoey.native.lanes import (
+    LANE_NUMBERS,
     LANES,
     Lanes,
     bits,
@@ -52,7 +53,6 @@ _INSISTENCE = 8  # one in this many of a pair's repeats counts all the same, so 
 _RECENT_BITS = 12
 _RECENT = 1 << _RECENT_BITS
 AHEAD = 4  # tokens between asking for a cache line and using it
-_LANE = np.arange(LANES, dtype=np.uint32)
 
 
 @kernel
@@ -107,13 +107,13 @@ def is_k1(heads: I64, line: Lanes) -> Lanes:
 @inline
 def insert(cells: U32, home: int, line: Lanes, cell: int, victim: int) -> None:
     """Put a cell first in its line, in place of the one in lane `victim`; -1 leaves the line as it is."""
-    store(cells, home, where(load(_LANE, 0) < victim + 1, push(cell, line), line))
+    store(cells, home, where(load(LANE_NUMBERS, 0) < victim + 1, push(cell, line), line))
 
 
 @inline
 def weakest(line: Lanes, full: int, favoured: Lanes) -> tuple[int, int]:
     """The count and lane of the oldest of a line's weakest cells. Among equals, those not `favoured` go first."""
-    rank = (line & full) << 5 | load(_LANE, 0) ^ 15
+    rank = (line & full) << 5 | load(LANE_NUMBERS, 0) ^ 15
     victim = i64(least(where(favoured, rank | 16, rank)))
     return victim >> 5, victim & 15 ^ 15
 

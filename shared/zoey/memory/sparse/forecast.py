@@ -22,14 +22,27 @@ from zoey.memory.sparse.probe import SPAN
 from zoey.memory.sparse.reading import DISCOUNT, SELECTORS, map_layer, probe_layer
 from zoey.memory.sparse.unigram import Unigram, group_mass, group_of, mass, whole_mass
 from zoey.native.jit import i64, inline, kernel, u64
-from zoey.native.lanes import HALF, LANES, bits, convert, load, lowest_bit, splat, stack, store, total, view, where
+from zoey.native.lanes import (
+    HALF,
+    LANE_NUMBERS,
+    LANES,
+    bits,
+    convert,
+    load,
+    lowest_bit,
+    splat,
+    stack,
+    store,
+    total,
+    view,
+    where,
+)
 
 MOST = 64  # of the likeliest tokens that are worth seeking; for more, sort them all
 ID, PROBABILITY = range(2)
 
 _ROUND = 8  # groups that are read together
 _CLAIMS = SPAN + TOKEN_HEADS * 256  # the probe's tokens, and the widest buckets'
-_LANE = np.arange(LANES, dtype=np.uint32)
 _ROUNDING = 1.001
 
 
@@ -74,7 +87,7 @@ def forecast(model: tuple[Any, ...], history: Tokens, use_probe: bool, sums: F64
             probe_layer(evidence, probe_weights, 0.0, states, by_probe, choices[:count])
         else:
             for i in range(count):
-                store(by_probe[i, TRUST], 0, where(load(_LANE, 0) & HALF - 1 == MAP, splat(np.float32(1)), 0))
+                store(by_probe[i, TRUST], 0, where(load(LANE_NUMBERS, 0) & HALF - 1 == MAP, splat(np.float32(1)), 0))
         if not turn:
             _group_chances(cells, heads, unigram, addresses, probed, by_map[0, TRUST], by_probe[0, TRUST], chances)
 
@@ -102,7 +115,7 @@ def _probe(history: Tokens, entries: U16, marks: F64, lanes: U8, latest: I16, ea
         store(evidence[group, PART], 0, 0)
     for token in history:
         marks[token] = 0
-    shift, whole = load(_LANE, 0) & HALF - 1, splat(np.uint32(0))
+    shift, whole = load(LANE_NUMBERS, 0) & HALF - 1, splat(np.uint32(0))
     for position, token in enumerate(history):
         counting, counted, group = (
             probe.lanes_at(history, entries, position),
@@ -115,7 +128,7 @@ def _probe(history: Tokens, entries: U16, marks: F64, lanes: U8, latest: I16, ea
         store(evidence[group, PART], 0, load(evidence[group, PART], 0) + tally)
         whole += tally
     for group in range(GROUPS):
-        store(evidence[group, WHOLE], 0, where(load(_LANE, 0) < HALF, whole, load(evidence[group, PART], 0)))
+        store(evidence[group, WHOLE], 0, where(load(LANE_NUMBERS, 0) < HALF, whole, load(evidence[group, PART], 0)))
 
 
 @inline
@@ -124,7 +137,7 @@ def _group_chances(
 ) -> None:
     """What the mixers will give each group, but for rounding."""
     whole = convert(load(probed[0, WHOLE], 0) & DISTINCT - 1, np.float32)
-    per_count = where((load(_LANE, 0) < HALF) & (whole > 0), load(by_probe, 0) / whole, 0)
+    per_count = where((load(LANE_NUMBERS, 0) < HALF) & (whole > 0), load(by_probe, 0) / whole, 0)
     per_mass = by_probe[MAP] * by_map[UNIGRAM] / whole_mass(unigram)
     for group in range(GROUPS):
         counts = convert(view(load(probed[group, PART], 0) & DISTINCT - 1, np.int32), np.float32)
@@ -178,7 +191,7 @@ def _heads_claims(
 @inline
 def _probe_claim(evidence: U32, trust: F32, lanes: int) -> float:
     """The part of a group's probability that goes to one position of the history."""
-    counted = (load(_LANE, 0) >= HALF) & (lanes >> (load(_LANE, 0) & HALF - 1) & 1 != 0)
+    counted = (load(LANE_NUMBERS, 0) >= HALF) & (lanes >> (load(LANE_NUMBERS, 0) & HALF - 1) & 1 != 0)
     return float(
         total(where(counted, load(trust, 0) / convert(load(evidence[WHOLE], 0) & DISTINCT - 1, np.float32), 0))
     )

@@ -11,7 +11,21 @@ from zoey.memory.sparse.cells import TOKEN_FULL
 from zoey.memory.sparse.lexicon import GROUPS, KINDS, lexicon
 from zoey.memory.sparse.pairs import Pairs
 from zoey.native.jit import i64, inline, kernel, u64
-from zoey.native.lanes import LANES, Lanes, bits, convert, greatest, load, lowest_bit, splat, stack, store, view, where
+from zoey.native.lanes import (
+    LANE_NUMBERS,
+    LANES,
+    Lanes,
+    bits,
+    convert,
+    greatest,
+    load,
+    lowest_bit,
+    splat,
+    stack,
+    store,
+    view,
+    where,
+)
 
 # A pair weighs as the root of its count, in halves, so that the many rare pairs are heard beside the few common ones.
 _WEIGHTS = np.rint(2 * np.sqrt(np.arange(TOKEN_FULL + 1))).astype(np.uint32)
@@ -23,7 +37,6 @@ _CROWDING = 0.2  # by this power of its size, a group is less likely than its sp
 _STAY, _STAY_BY_WEIGHT = 0.7, 0.03
 
 _SIDES = 2 * GROUPS  # a token's neighbours by group: those after it, then those before
-_LANE = np.arange(LANES, dtype=np.int32)
 _SIZE = KINDS  # the row of the census that counts all kinds
 
 
@@ -134,7 +147,9 @@ def _enrol(links: I32, near: I32, met: U8, after: int, before: int, group: int, 
 
 @inline
 def _likeness(links: I32, row: int, first: int, own: int, weight: int, smoothings: int) -> Lanes:
-    others = load(links, i64(row) * GROUPS + first) - where(load(_LANE, 0) == own - first, splat(np.int32(weight)), 0)
+    others = load(links, i64(row) * GROUPS + first) - where(
+        load(LANE_NUMBERS, 0) + first == own, splat(np.int32(weight)), 0
+    )
     extra = np.float32(smoothings * _SMOOTHING + _SPREAD * max(weight - 2, 0))
     return _log2(convert(others, np.float32) + extra) * np.float32(weight)
 

@@ -11,7 +11,7 @@ from zoey.memory.sparse.layout import G1, K1, START, TOKEN_VALUE
 from zoey.memory.sparse.pairs import pairs_of
 from zoey.memory.sparse.unigram import Unigram, count_of, entries_of, group_of, unigram_of, with_groups
 from zoey.native.jit import inline, kernel
-from zoey.native.lanes import LANES, Lanes, bits, load, prefetch, store, take, where
+from zoey.native.lanes import LANE_NUMBERS, LANES, Lanes, bits, load, prefetch, store, take, where
 
 # The first sleep comes after this many tokens, or one for this many cells. Then each comes when the map has read half
 # as much again, until they are this many tokens a cell apart. So sleeping takes a bounded share of the time.
@@ -20,7 +20,6 @@ _HALF_LIFE = 12  # of a count, in tokens a cell; nothing fades before the map ha
 _GROUPS_KEPT = 0.6  # of the group heads' counts at each sleep, as they were made under the groups before
 
 _MOVED = 1  # in the place of a count, in the table of new codes
-_LANE = np.arange(LANES, dtype=np.uint32)
 _AHEAD = 8
 
 
@@ -75,7 +74,7 @@ def _recode(cells: U32, heads: I64, codes: U32, kept: int, seed: int) -> None:
 @inline
 def _faded(counts: Lanes, kept: int, seed: int) -> Lanes:
     """Rounded at random, or small counts would never fall."""
-    mixed = (load(_LANE, 0) + seed) * 0x9E3779B1
+    mixed = (load(LANE_NUMBERS, 0) + seed) * 0x9E3779B1
     return counts * kept + ((mixed ^ mixed >> 15) * 0x85EBCA6B >> 24) >> 8
 
 

@@ -13,7 +13,7 @@ from zoey.arrays import F32
 from zoey.classic import StepReport
 from zoey.memory import Cleanup, CpuCleanup
 from zoey.memory.sparse import SparseMap, mixer
-from zoey.state import State
+from zoey.organism.state import State
 from zoey.text.windows import WINDOW, Window
 
 # Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zoey.arrays import F64, Tokens, read_only
-from zoey.state import State
+from zoey.organism.state import State
 from zoey.text.tokenizer import END_OF_TEXT, as_tokens
 from zoey.text.windows import HISTORY
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoey.errors import InputError
-from zoey.state import State
+from zoey.organism.state import State
 from zoey.text.tokenizer import END_OF_TEXT, encode, token_bytes
 
 MOST_TOKENS = 20_000

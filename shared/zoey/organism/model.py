@@ -9,27 +9,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from zoey import defaults, explanation, merging, readout, scoring, sizes, training
+from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Settings
-from zoey.context import Context
 from zoey.errors import InputError, OptionError
-from zoey.explanation import Explained
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
+from zoey.organism import explanation, formats, merging, readout, scoring, training
+from zoey.organism.context import Context
+from zoey.organism.explanation import Explained
+from zoey.organism.prediction import Prediction, likeliest
+from zoey.organism.scoring import Evaluation, Reading, Score
+from zoey.organism.state import State
+from zoey.organism.training import Progress
 from zoey.parallel import thread_count
-from zoey.prediction import Prediction, likeliest
-from zoey.readout import Completion
-from zoey.scoring import Evaluation, Reading, Score
-from zoey.state import FORMAT, State
 from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.swarm import Agent
 from zoey.text import tokenizer, words
+from zoey.text.chunks import Cursor, batches, chunks
+from zoey.text.draft import Completion, Draft
 from zoey.text.sources import Ids, Inputs, open_source, read_chunks
-from zoey.text.windows import Cursor, batches, chunks
-from zoey.training import Progress
 
 log = logging.getLogger("zoey")
 
@@ -74,8 +75,8 @@ class Organism:
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
         """Check a model file, or a run's newest checkpoint, and map it. Only `save` changes the file."""
         if isinstance(source, str | os.PathLike):
-            return cls._of(State.read(runs.model_path(Path(source))))
-        return cls._of(State.from_file(source, "the snapshot"))
+            return cls._of(formats.load(runs.model_path(Path(source))))
+        return cls._of(formats.read(source, "the snapshot"))
 
     @classmethod
     def merge(
@@ -112,7 +113,7 @@ class Organism:
         size = None if size is None else sizes.parse_size(size)
         with Writer(runs.writable(path)) as writer:
             if writer.path.exists():
-                model = cls._of(State.read(Path(path), to_train=True))
+                model = cls._of(formats.load(Path(path), to_train=True))
             else:
                 model = cls(None if _names_json(path) else size or defaults.SIZE, seed=seed or 0, config=config)
             model._state.refuse_changes(path, size, seed, config or {})
@@ -143,7 +144,7 @@ class Organism:
             suffix = ".zoey" if self._state.sparse else ".json"
             raise OptionError(f"{path} is the wrong kind of name for this model; end it with {suffix}")
         with Writer(runs.writable(path)) as writer:
-            self._write(writer, State.read(Path(path)).file_map_ver if writer.path.exists() else SCHEMA)
+            self._write(writer, formats.load(Path(path)).file_map_ver if writer.path.exists() else SCHEMA)
 
     def train(
         self,
@@ -229,7 +230,7 @@ class Organism:
         on_text: Callable[[str], object] | None = None,
     ) -> Completion:
         """Continue a text. With a `temperature` it samples, repeatably if given a `seed`. `on_text` hears it grow."""
-        state, draft = self._state, readout.Draft(words.encode(text), on_text)
+        state, draft = self._state, Draft(words.encode(text), on_text)
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
         if seed is not None and seed < 0:
@@ -243,8 +244,8 @@ class Organism:
     def info(self) -> Info:
         state, classic = self._state, self._state.classic
         return Info(
-            *(FORMAT, tokenizer.NAME, state.size, classic.seed, classic.step, state.tokens_seen),
-            *(classic.best_score, classic.eval_best_acc, state.swarm_every, state.digest()),
+            *(formats.FORMAT, tokenizer.NAME, state.size, classic.seed, classic.step, state.tokens_seen),
+            *(classic.best_score, classic.eval_best_acc, state.swarm_every, formats.digest(state)),
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),
             agents=classic.swarm.agents(),
@@ -261,19 +262,7 @@ class Organism:
         if replaced_map_ver != SCHEMA:
             log.warning("kept the file with the old map as %s", writer.keep_copy())
         with writer.replacing() as file:
-            self._state.write(file)
-
-
-def warm_up(learning: bool) -> None:
-    """Load or compile the kernels that a service will need, so that its first real work is not slow."""
-    model = Organism(sizes.SMALLEST)
-    if learning:
-        model.train([[0]], threads=1)
-        if sparse := model._state.sparse:
-            sparse.age(0, 1 << 16, 0)
-    else:
-        model.eval(["a b " * 2000], threads=1)
-        model.generate("a", max_tokens=1)
+            formats.write(self._state, file)
 
 
 def _names_json(path: str | os.PathLike[str]) -> bool:

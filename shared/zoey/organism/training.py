@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from zoey.classic import StepReport
 from zoey.errors import InputError
-from zoey.interrupts import Interrupts
-from zoey.state import State
-from zoey.step import Learner
+from zoey.organism.interrupts import Interrupts
+from zoey.organism.state import State
+from zoey.organism.step import Learner
 from zoey.text.sources import Source
 
-_WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
-_CLASSIC_SAVE_STEPS = 100
+WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
+SAVE_STEPS = 100  # of the classic organism, as specified
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def train(
                 before = time.monotonic()
                 save()
                 now = time.monotonic()
-                saved, save_at = state.tokens_seen, now + max(save_every, _WORK_PER_SAVE * (now - before))
+                saved, save_at = state.tokens_seen, now + max(save_every, WORK_PER_SAVE * (now - before))
             report_steps()
 
     with Interrupts(source.cut_short) as interrupts, Learner(state, threads, blind=blind) as learner:
@@ -70,7 +70,7 @@ def train(
                 report_steps()
                 if on_progress:
                     on_progress(progress())
-                if time.monotonic() >= save_at or (not state.sparse and state.classic.step % _CLASSIC_SAVE_STEPS == 0):
+                if time.monotonic() >= save_at or (not state.sparse and state.classic.step % SAVE_STEPS == 0):
                     save_changes()
         except (KeyboardInterrupt, SystemExit, InputError):
             save_changes()

@@ -12,9 +12,9 @@ import numpy as np
 from zoey.errors import ModelError, OptionError
 from zoey.memory.dense import CLAMP
 from zoey.memory.sparse import merging
-from zoey.state import State
-from zoey.text.files import short_hash
-from zoey.text.ledger import renew
+from zoey.organism import formats
+from zoey.organism.state import State
+from zoey.text.ledger import renew, short_hash
 
 _NAMES_SHOWN = 5
 
@@ -23,7 +23,7 @@ def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float
     weights = [1.0] * len(states) if weights is None else weights
     if not states or len(weights) != len(states) or not all(1e-6 <= weight <= 1e6 for weight in weights):
         raise OptionError("give one or more models, and one weight for each, from 0.000001 to 1,000,000")
-    digests = [state.digest() for state in states]
+    digests = [formats.digest(state) for state in states]
     _refuse_unlike(states, names, digests)
     whole_lists = _complete_lists(states, names)
 

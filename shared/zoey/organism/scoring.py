@@ -11,10 +11,11 @@ import numpy as np
 
 from zoey.arrays import I64, U8
 from zoey.errors import InputError
+from zoey.organism.state import State
 from zoey.parallel import ordered_map
-from zoey.state import State
+from zoey.text.chunks import Chunk
 from zoey.text.tokenizer import END_OF_TEXT, token_bytes
-from zoey.text.windows import WINDOW, Chunk, Window, windows
+from zoey.text.windows import WINDOW, Window, windows
 
 # Scores do not depend on the window's length, and a longer one goes over its history less often.
 _LENGTH = 4 * WINDOW

@@ -1,0 +1,16 @@
+from .classic import StepReport as StepReport
+from .config import Config as Config
+from .errors import InputError as InputError
+from .errors import ModelError as ModelError
+from .errors import OptionError as OptionError
+from .errors import ZoeyError as ZoeyError
+from .organism.context import Context as Context
+from .organism.explanation import Explained as Explained
+from .organism.model import Info as Info
+from .organism.model import Organism as Organism
+from .organism.prediction import Prediction as Prediction
+from .organism.scoring import Evaluation as Evaluation
+from .organism.scoring import Score as Score
+from .organism.training import Progress as Progress
+from .text.draft import Completion as Completion
+from .text.files import Files as Files

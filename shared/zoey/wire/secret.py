@@ -1,0 +1,23 @@
+"""Reading the secret, and the files of keys and certificates."""
+
+import os
+from pathlib import Path
+
+from zoey.errors import OptionError
+
+SHORTEST_SECRET = 16
+
+
+def read_secret(file: str | os.PathLike[str] | None) -> str | None:
+    """It is never a flag, since other users can read a command line."""
+    secret = read_file(file).decode(errors="replace").strip() if file else os.environ.get("ZOEY_SECRET", "").strip()
+    if (file or secret) and not (len(secret) >= SHORTEST_SECRET and secret.isascii() and secret.isprintable()):
+        raise OptionError(f"a secret needs {SHORTEST_SECRET} or more ASCII characters; try openssl rand -hex 32")
+    return secret or None
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise OptionError(f"cannot read {path}: {error.strerror}") from None
