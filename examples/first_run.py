@@ -1,6 +1,7 @@
 """Learn the English that ships with Python, score the part held back, and complete a few prompts."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def main() -> None:
     print("Completions:")
     for prompt in PROMPTS:
         print(f"  {prompt} | {' '.join(model.generate(prompt, max_tokens=24).text.split())}")
+    print(f"Next, for text of your own: {os.path.relpath(Path(sys.executable).with_name('zoey'))} --help")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import zoey
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
+ROOT = Path(__file__).parents[1]
 ZOEY = [str(Path(sys.executable).with_name("zoey"))]
 
 

@@ -7,10 +7,9 @@ import runpy
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
-from conftest import ZOEY, error_of, run, write_records
+from conftest import ROOT, ZOEY, error_of, run, write_records
 
 import zoey
 
@@ -102,11 +101,34 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "rich", "tiktoken"} & set(printed.split())
 
 
-def test_every_public_name_resolves():
-    assert all(getattr(zoey, name).__name__ == name for name in zoey.__all__)
+def test_the_public_names():
+    assert {getattr(zoey, name).__name__.removeprefix("zoey.") for name in zoey.__all__} == {
+        *("Organism", "Files", "Config", "Context", "memory", "swarm", "trinity", "vsa"),
+        *("Completion", "Evaluation", "Explained", "Info", "Prediction", "Progress", "Score", "StepReport"),
+        *("InputError", "ModelError", "OptionError", "ZoeyError"),
+    }
+
+
+def test_one_version_is_named_everywhere():
+    version = run("--version").stdout.removeprefix("zoey ").strip()
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    pages = [*(ROOT / "k8s").rglob("*.yaml"), ROOT / "docs/deployment.md"]
+    tags = [tag for page in pages for tag in re.findall(r'(?:newTag: "|zoey[\w-]*:)(\d+\.[\d.]+)', page.read_text())]
+    assert set(tags) == {version}
+
+
+@pytest.mark.parametrize("name", ["model.zoey", "model.json"])
+def test_samples_continue_the_latest_text_and_change_nothing(tmp_path, name):
+    counting = "one two three four five six seven eight nine ten \x1b[2J red green blue black white grey pink"
+    write_records(text := tmp_path / "a.jsonl", ["Earlier text.", *[counting] * 30])
+    (sample,) = re.findall("sample: (.*)", run("train", text, "-o", tmp_path / name, "--samples").stderr)
+    assert re.fullmatch(r" ?\w[^|]* ten \\x1b\[2J red green blue black \|.+", sample)
+    assert name == "model.json" or "| white grey pink" in sample
+    assert "sample" not in run("train", text, "-o", tmp_path / f"plain-{name}").stderr
+    assert (tmp_path / name).read_bytes() == (tmp_path / f"plain-{name}").read_bytes()
 
 
 def test_the_first_run_beats_a_unigram(capsys):
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/first_run.py"), run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/first_run.py"), run_name="__main__")
     ours, no_probe, unigram = map(float, re.findall(r" (\d+\.\d)$", capsys.readouterr().out, re.MULTILINE))
     assert ours < no_probe < unigram / 2

@@ -6,18 +6,16 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 from cluster import SERVICES, Cluster, eventually, free_ports
-from conftest import run, tool, write_records
+from conftest import ROOT, run, tool, write_records
 from fake_tgi import FakeTgi
 from test_services import health
 
 import zoey
 
-ROOT = Path(__file__).parents[1]
 VARIANTS = {"cpu": [], "nvidia": ["tgi", "nvidia"], "rocm": ["tgi", "rocm"]}
 OVERLAYS = ["k8s", *(f"k8s/overlays/{path.name}" for path in sorted((ROOT / "k8s/overlays").iterdir()))]
 JOBS = ["k8s/jobs/train", "k8s/jobs/score"]

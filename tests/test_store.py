@@ -14,9 +14,9 @@ from zoey.text import ledger
 
 def rewrite(path, **changes):
     with path.open("rb") as file:
-        arrays, text = archive.read(file)
+        packed = archive.Archive(file)
     buffer = io.BytesIO()
-    archive.write(buffer, arrays, json.dumps(json.loads(text) | changes).encode())
+    archive.write(buffer, packed.arrays(), json.dumps(json.loads(packed.json) | changes).encode())
     path.unlink()
     path.write_bytes(buffer.getvalue())
 
@@ -27,7 +27,7 @@ def test_the_file_is_a_zip_of_aligned_arrays(model_file, trained):
         assert plain.namelist() == ["cells.npy", "unigram.npy", "mixer.npy", "organism.json"]
         assert json.loads(plain.read("organism.json"))["tokens_seen"] == trained.tokens_seen
     with np.load(model_file) as arrays, model_file.open("rb") as file:
-        for name, mapped in archive.read(file)[0].items():
+        for name, mapped in archive.Archive(file).arrays().items():
             assert mapped.ctypes.data % 64 == 0
             np.testing.assert_array_equal(mapped, arrays[name])
 
@@ -81,7 +81,6 @@ def test_any_flipped_bit_or_truncation_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "newer Zoey"),
         ({"tokenizer": "other"}, "tokenizer"),
         ({"tokens_seen": "many"}, "tokens_seen"),
         ({"layout": {"token_cells": 1 << 20, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "its layout"),

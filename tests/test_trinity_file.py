@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import zoey
+from zoey.errors import NewerFormat
 from zoey.trinity import Plan, Trinity, file
 
 ALPHABET = bytes(range(40, 110)).decode()
@@ -59,7 +60,7 @@ def test_every_flipped_bit_and_every_truncation_is_refused(good):
             *(good[:place] + bytes([good[place] ^ 1 << bit]) + good[place + 1 :] for bit in range(8)),
         ):
             with pytest.raises(ValueError, match=r"it"):
-                file.read(io.BytesIO(bad))
+                file.read(io.BytesIO(bad), "a")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_every_flipped_bit_and_every_truncation_is_refused(good):
     [
         (40, 243, "242"),
         (3820, 255, "242"),
-        (4, 2, "newer"),
+        (4, 0, "no version"),
         (9, 255, "cannot hold"),
         (33, 41, "repeated"),
         (33, 200, "utf-8"),
@@ -84,7 +85,7 @@ def test_a_good_checksum_does_not_excuse_nonsense(tmp_path, good, place, value, 
 
 
 def test_unused_digits_are_ignored(good, model):
-    weights, _ = file.read(io.BytesIO(sealed(good[:85] + bytes([good[85] + 3 * 80]) + good[86:])))
+    weights, _ = file.read(io.BytesIO(sealed(good[:85] + bytes([good[85] + 3 * 80]) + good[86:])), "a")
     np.testing.assert_array_equal(weights.codebook, model.weights.codebook)
 
 
@@ -94,8 +95,8 @@ def test_fuzzed_files_are_refused_or_sound_and_allocate_little(good, changes):
     data = sealed(bytes(changes.get(place, byte) for place, byte in enumerate(good)))
     tracemalloc.start()
     try:
-        with contextlib.suppress(ValueError):
-            weights, _ = file.read(io.BytesIO(data))
+        with contextlib.suppress(ValueError, NewerFormat):
+            weights, _ = file.read(io.BytesIO(data), "a")
             assert weights.codebook.shape == (len(weights.symbols), weights.dimensions)
             assert max(weights.codebook.max(), weights.roles.max()) <= 2
         assert tracemalloc.get_traced_memory()[1] < 1 << 20

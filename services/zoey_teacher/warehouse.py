@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import logging
 import os
-import secrets
 import threading
 import zlib
 from pathlib import Path
@@ -15,7 +14,7 @@ import msgspec
 from zoey.errors import OptionError, ZoeyError
 from zoey.store.atomic import Writer, sync_file, sync_folder
 from zoey.text import warehouse
-from zoey.text.warehouse import GZIP, ID_FILE, Reader, Record, segment_path
+from zoey.text.warehouse import GZIP, LABEL, Reader, Record, segment_path
 
 log = logging.getLogger("zoey")
 
@@ -38,10 +37,10 @@ class Warehouse(contextlib.ExitStack):
         self._ids: dict[str, tuple[int, bytes]] = {}  # -> its record, and a hash of that
 
     def __enter__(self) -> Self:
-        id_file = self.enter_context(Writer(self.folder / ID_FILE, holder="teacher"))
-        if not id_file.path.exists() and not warehouse.segments(self.folder):
-            with id_file.replacing() as file:
-                file.write(secrets.token_hex(8).encode())
+        label = self.enter_context(Writer(self.folder / LABEL, holder="teacher"))
+        if not label.path.exists() and not warehouse.segments(self.folder):
+            with label.replacing() as file:
+                file.write(warehouse.new_label())
             sync_folder(self.folder.parent)
         self.id = warehouse.read_id(self.folder)
         firsts = warehouse.segments(self.folder)

@@ -5,7 +5,7 @@ import functools
 import time
 
 from zoey.organism.training import SAVE_STEPS, WORK_PER_SAVE
-from zoey.wire.link import Link, Node
+from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings, Serving
 from zoey.wire.settings import TrainerSettings
 from zoey.wire.snapshots import send_snapshot
@@ -90,6 +90,12 @@ class Snapshots:
         behind = self._wanted > taken.tokens_seen or (old and self._learning.tokens_seen > taken.tokens_seen)
         return behind or self._latest is not taken
 
+    def _rested(self) -> bool:
+        """Resting leaves time for learning. With nothing to learn, it would only keep a caller waiting."""
+        now, learning = time.monotonic(), self._learning
+        idle = not learning.turn.locked() and now - (learning.window_time or 0) > TICK
+        return now >= self._rest_until or (idle and self._wanted > self.served)
+
     async def _fresh(self, at_once: bool = False) -> Taken:
         """A snapshot of at least all that has been learnt by now."""
         needed = self._learning.tokens_seen
@@ -97,9 +103,7 @@ class Snapshots:
         def enough() -> bool:
             return self._latest is not None and self._latest.tokens_seen >= needed
 
-        await self._node.until(
-            lambda: at_once or enough() or self._node.stopping or time.monotonic() >= self._rest_until
-        )
+        await self._node.until(lambda: at_once or enough() or self._node.stopping or self._rested())
         async with self._taking:
             if not enough():
                 started = time.monotonic()

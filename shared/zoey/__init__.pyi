@@ -1,3 +1,7 @@
+from . import memory as memory
+from . import swarm as swarm
+from . import trinity as trinity
+from . import vsa as vsa
 from .classic import StepReport as StepReport
 from .config import Config as Config
 from .errors import InputError as InputError

@@ -70,6 +70,11 @@ class Config(_Part, frozen=True):
             f"{part}.{name}": value for part, each in msgspec.to_builtins(self).items() for name, value in each.items()
         }
 
+    def differences(self) -> dict[str, Any]:
+        """The settings that are not the specification's."""
+        usual = Config().settings()
+        return {key: value for key, value in self.settings().items() if value != usual[key]}
+
     def changed(self, settings: "Settings") -> "Config":
         """A copy with other values, which may be given as text."""
         parts, known = msgspec.to_builtins(self), self.settings()

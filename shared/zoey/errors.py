@@ -21,6 +21,16 @@ class UnsoundModel(ModelError):
     """A file's contents are damaged, or are not a model."""
 
 
+class NewerFormat(ModelError):
+    """A sound file that only a later release can read."""
+
+    @classmethod
+    def of(cls, name: object, found: object, known: object) -> "NewerFormat":
+        return cls(
+            f"{name} is from a newer version of Zoey (format {found}, where this one reads {known}); upgrade Zoey"
+        )
+
+
 class ServiceError(ZoeyError):
     """A service cannot be reached, or has refused a call. `code` is the name of its gRPC status."""
 

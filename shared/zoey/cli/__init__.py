@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -34,6 +35,21 @@ app.command()(merge.merge)
 app.command()(services.up)
 app.command()(services.pull)
 app.add_typer(trinity.app, name="trinity")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"zoey {version('zoey-vsa')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -35,6 +35,8 @@ def score(
 
     with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output]) as files:
         run(Scoring(Judge.of(model, against, repetition, threads), prefix), files, output)
+    if output and files.offered:
+        say(f"scored {files.offered - files.skipped:,} documents into {output}")
 
 
 def keep(
@@ -44,7 +46,7 @@ def keep(
     max_repetition: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
     against: Against = None,
     max_difference: Annotated[
-        float | None, Option(metavar="X", help="With --against, drop one above this. [0]")
+        float | None, Option(metavar="X", help="With --against, drop one above this.  [default: 0]")
     ] = None,
     output: Output = None,
     rejected: Annotated[Path | None, Option(metavar="DIR", help="Keep what is dropped here, with the reason.")] = None,
@@ -74,6 +76,8 @@ def keep(
         run(job, files, output, rejected)
     if job.seen or not output:
         say(f"kept {job.kept:,} of {job.seen:,} documents")
+    if against and job.seen and not job.kept:
+        say(f"if {against} has learnt these documents, it favours them all; train it on others of their kind")
 
 
 def cutoffs(
@@ -88,7 +92,7 @@ def cutoffs(
     threads: Threads = None,
     json: Json = False,
 ) -> None:
-    """Show percentiles of the scores, to choose limits that every shard can share."""
+    """Show percentiles of the scores, to choose filter's limits."""
     from zoey.corpus import Judge, percentiles
 
     with open_files(inputs, lines, field, encoding, skip_bad, "0/1", [model, against]) as files:

@@ -53,6 +53,6 @@ def describe_pace(tokens: int, rate: float, perplexity: float | None) -> str:
 def describe_figures(step: int, live: Any, blind: float | None) -> str:
     """`live` is a StepReport, or its twin in the trainer's status."""
     return (
-        f"classic step {step:,}: map%={live.map_percent:.0f} map_dot={live.map_dot} map_sharp={live.map_sharp:d} "
-        f"ppl={live.ppl:.0f} mem={live.mem} best={live.best:.2f} ever={live.ever:.2f}"
+        f"classic organism, step {step:,}: map%={live.map_percent:.0f} map_dot={live.map_dot} "
+        f"map_sharp={live.map_sharp:d} ppl={live.ppl:.0f} mem={live.mem} best={live.best:.2f} ever={live.ever:.2f}"
     ) + ("" if blind is None else f" blind={blind:.2f}")

@@ -29,7 +29,7 @@ def explain(
     no_probe: NoProbe = False,
     json: Json = False,
 ) -> None:
-    """Colour each token by surprise, and show which heads predicted it."""
+    """Colour a text by surprise, and show what predicted each token."""
     tokens = zoey.Organism.load(model).explain(text, probe=not no_probe)
     if page:
         write_report(page, _page(tokens).encode())

@@ -10,9 +10,11 @@ from zoey.cli.output import printable, save_over
 
 
 def merge(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Of one size and settings.")],
+    models: Annotated[list[Path], Argument(metavar="MODEL", help="Of one size and settings.")],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The merged model.")],
-    weights: Annotated[str | None, Option(metavar="A,B,...", help="How much each counts. [all alike]")] = None,
+    weights: Annotated[
+        str | None, Option(metavar="A,B,...", help="How much each counts.  [default: all alike]")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace another model that is at the output.")] = False,
 ) -> None:
     """Make one model of several, such as shards."""

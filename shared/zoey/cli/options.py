@@ -16,25 +16,31 @@ Model = Annotated[str, Argument(metavar="MODEL", help="A model file, or a run's 
 Text = Annotated[str, Argument(metavar="TEXT", help="The start of a document.")]
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Text, JSON Lines or Parquet: files, folders, globs, URLs, or - for stdin."),
+    Argument(metavar="INPUT", help="Text, JSON Lines or Parquet: files, folders, globs, URLs, or - for stdin."),
 ]
 Lines = Annotated[bool, Option("--lines", help="Each line of a text file is a document.")]
 Field = Annotated[
     str | None,
-    Option(metavar="NAME", help="Read records, with the text in this field, such as a.b. [text, or messages]"),
+    Option(
+        metavar="NAME", help="Read records, with the text in this field, such as a.b.  [default: text, or messages]"
+    ),
 ]
 Encoding = Annotated[str, Option(metavar="NAME", help="The inputs' encoding.")]
-Threads = Annotated[int | None, Option(metavar="N", help="Threads to use; results are the same. [cores, up to 8]")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads to use; results are the same.  [default: cores, up to 8]")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Size = Annotated[
-    str | None, Option("--size", metavar="SIZE", help=f"The file's size for life, 256KiB to 4GiB. [{defaults.SIZE}]")
+    str | None,
+    Option("--size", metavar="SIZE", help=f"The file's size for life, 256KiB to 4GiB.  [default: {defaults.SIZE}]"),
 ]
-Seed = Annotated[int | None, Option(metavar="N", help="The model's seed for life. [0]")]
+Seed = Annotated[int | None, Option(metavar="N", help="The model's seed for life.  [default: 0]")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the classic organism, for life.")
 ]
 SwarmEvery = Annotated[
-    int | None, Option(metavar="N", help=f"Windows between a .zoey model's classic steps. [{defaults.SWARM_EVERY}]")
+    int | None,
+    Option(metavar="N", help=f"Windows between a .zoey model's classic steps.  [default: {defaults.SWARM_EVERY}]"),
 ]
 SecretFile = Annotated[Path | None, Option(metavar="FILE", help="A file with the secret, in place of ZOEY_SECRET.")]
 TlsCa = Annotated[Path | None, Option(metavar="FILE", help="Use TLS, and trust the certificates in this PEM file.")]

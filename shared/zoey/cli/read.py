@@ -61,20 +61,22 @@ def generate(
 
 
 def info(model: Model, json: Json = False) -> None:
-    """Show a model's size, age and digest, how full it is, and its swarm."""
+    """Show a model's size, age, digest, fullness and swarm."""
     result = zoey.Organism.load(model).info()
     if json:
         return print(to_json(result))
-    fields, usual = dataclasses.asdict(result), zoey.Config().settings()
-    del fields["agents"]
+    fields = dataclasses.asdict(result)
+    del fields["agents"], fields["heads"]
     fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
     fields["shards"] = " ".join(result.shards) or None
     fields["finished"] = "yes" if result.finished else "no"
-    fields["heads"] = "  ".join(f"{name} {share:.0%}" for name, share in result.heads.items()) or None
-    changed = [f"{key}={value}" for key, value in result.settings.items() if value != usual[key]]
+    for name, share in result.heads.items():
+        table = "token table" if name.startswith("k") else "group table"
+        fields[table] = f"{fields.get(table, '')}  {name} {share:.0%}".strip()
+    changed = [f"{key}={value}" for key, value in zoey.Config().changed(result.settings).differences().items()]
     fields["settings"] = " ".join(changed) or "as specified"
     print_fields(fields)
-    print("\nagent  kind       score  program")
+    print("\nThe classic organism's swarm:\nagent  kind       score  program")
     for agent in result.agents:
         score = "new" if agent.score is None else f"{agent.score:.2f}"
         print(f"{agent.index:5}  {agent.kind:<9} {score:>6}  {agent.program}")

@@ -39,6 +39,7 @@ def train(
     shard: Shard = "0/1",
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
+    samples: Annotated[bool, Option("--samples", help="At each save, show her continuing the latest text.")] = False,
     lines: Lines = False,
     field: Field = None,
     encoding: Encoding = defaults.ENCODING,
@@ -69,6 +70,7 @@ def train(
                 save_every=save_every,
                 on_progress=monitor.on_progress,
                 on_step=monitor.on_step,
+                on_sample=_show_sample if samples else None,
                 blind=log is not None,
             )
             monitor.on_end(done)
@@ -77,3 +79,7 @@ def train(
                 say(f"stopped, and saved {output} at {model.tokens_seen:,} tokens")
             raise
     print(printable(f"{output}: learnt {done.tokens:,} tokens in {done.seconds:.1f} s; {done.tokens_seen:,} in all"))
+
+
+def _show_sample(prompt: str, completion: "zoey.Completion") -> None:
+    say(f"sample: {prompt} |{completion.text}")

@@ -22,7 +22,7 @@ app = typer.Typer(help="Trinity, a character-level model of a few kilobytes.")
 Model = Annotated[str, Argument(metavar="MODEL", help="A .trinity file.")]
 Rule = Annotated[str, Option("--rule", metavar="RULE", help="latent, or the specification's sparse-error.")]
 Dimensions = Annotated[
-    int | None, Option(metavar="D", help=f"Trits in a vector, for life. [{defaults.TRINITY_DIMENSIONS}]")
+    int | None, Option(metavar="D", help=f"Trits in a vector, for life.  [default: {defaults.TRINITY_DIMENSIONS}]")
 ]
 Epochs = Annotated[int, Option(metavar="N", help="At most.")]
 Samples = Annotated[int, Option(metavar="N", help="In an epoch, at most.")]
@@ -110,7 +110,9 @@ def evaluate(
     inputs: Inputs,
     counted: Annotated[
         str | None,
-        Option("--train", metavar="INPUT", help="The text that the baselines count. [the input's other half]"),
+        Option(
+            "--train", metavar="INPUT", help="The text that the baselines count.  [default: the input's other half]"
+        ),
     ] = None,
     field: Field = None,
     encoding: Encoding = defaults.ENCODING,
@@ -133,7 +135,7 @@ def evaluate(
 @app.command()
 def generate(
     model: Model,
-    text: Annotated[str, Argument(metavar="[TEXT]", help="What to continue.")] = "",
+    text: Annotated[str, Argument(metavar="TEXT", help="What to continue.")] = "",
     length: Annotated[int, Option(metavar="N", help="Characters to write.")] = 200,
     temperature: Annotated[float, Option(metavar="T", help="Sample; 0 takes the likeliest character.")] = 0,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Make sampling repeatable.")] = None,

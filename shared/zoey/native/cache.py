@@ -43,7 +43,7 @@ class _Cache(FunctionCache):
             with contextlib.suppress(OSError):
                 compiled = self._installed._load_overload(signature, context)
         if compiled is None:
-            _say_once("compiling kernels for this CPU; this takes some seconds, and later runs reuse them")
+            _say_once("compiling the kernels that this work needs, once for this install; it can take 20 seconds")
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -57,9 +57,11 @@ def _stamp(path: Path) -> bytes:
         return b""
     source = path.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
-    for parent, names in re.findall(r"^from (zoey[\w.]*) import ([\w, ]*)", source, re.MULTILINE):
-        for imported in (parent, *(f"{parent}.{name.split()[0]}" for name in names.split(",") if name)):
-            digest.update(_stamp(_ROOT.joinpath(*imported.split(".")).with_suffix(".py")))
+    for parent, names in re.findall(r"^from (zoey[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE):
+        base = _ROOT.joinpath(*parent.split("."))
+        for name in re.findall(r"(?:^|[(,])\s*(\w+)", names):
+            module, package = base / f"{name}.py", base / "__init__.py"
+            digest.update(_stamp(base.with_suffix(".py")) or _stamp(module) or _stamp(package))
     return digest.digest()
 
 

@@ -18,7 +18,9 @@ from zoey.memory.dense import SCHEMA
 from zoey.memory.sparse import Layout, SparseMap
 from zoey.organism.state import Mapped, State, ledger_room
 from zoey.store import archive
+from zoey.store.archive import Archive
 from zoey.store.atomic import reading
+from zoey.store.versions import TRINITY_MAGIC, refuse_newer
 from zoey.swarm import ProgramError
 from zoey.text import tokenizer
 from zoey.text.ledger import Count, Ledger, SavedLedger
@@ -28,11 +30,6 @@ FORMAT = 1
 log = logging.getLogger("zoey")
 
 _LARGEST_JSON = 4 << 20  # a checkpoint has tens of kilobytes, however an editor lays it out
-
-
-class _Header(msgspec.Struct):
-    format: int = FORMAT
-    tokenizer: str = tokenizer.NAME
 
 
 class _Record(checkpoint.Checkpoint, kw_only=True):
@@ -56,12 +53,9 @@ def load(path: Path, to_train: bool = False) -> State:
 def read(file: BinaryIO, name: object, to_train: bool = False) -> State:
     """The arrays stay mapped, or `to_train` are copied: every page would be, and a copy gets large pages."""
     try:
-        arrays, json = _unpack(file)
-        header = msgspec.json.decode(json, type=_Header)
-        if header.format > FORMAT:
-            raise ModelError(f"{name} has format {header.format}, from a newer Zoey; upgrade to open it")
-        if header.tokenizer != tokenizer.NAME:
-            raise ValueError(f"its tokenizer is {header.tokenizer!r}")
+        json, packed = _unpack(file, name)
+        refuse_newer(name, json, FORMAT)
+        arrays = packed.arrays() if packed else None
         state = _restored(json, _copied(arrays) if to_train else arrays)
     except (ValueError, RecursionError, msgspec.MsgspecError, ProgramError) as error:
         advice = "restore it, or check which argument is the model"
@@ -72,7 +66,7 @@ def read(file: BinaryIO, name: object, to_train: bool = False) -> State:
 
 
 def write(state: State, file: BinaryIO) -> None:
-    json = _json(state, state.ledger.saved())
+    json = _json(state)
     if state.sparse:
         archive.write(file, state.sparse.arrays(), json)
     else:
@@ -82,15 +76,21 @@ def write(state: State, file: BinaryIO) -> None:
 
 
 def digest(state: State) -> str:
-    """A hash of all that is learnt, without the record of what was read."""
-    hashed = hashlib.sha256(_json(state, SavedLedger()))
+    """A hash of all that is learnt, without the record of what was read. A new format or setting leaves it as it is."""
+    learnt = msgspec.to_builtins(_record(state, SavedLedger())) | {"config": state.classic.config.differences()}
+    del learnt["format"], learnt["ledger"]
+    hashed = hashlib.sha256(msgspec.json.encode(learnt))
     for array in state.sparse.arrays().values() if state.sparse else ():
         hashed.update(array.data)
     return hashed.hexdigest()
 
 
-def _json(state: State, ledger: SavedLedger) -> bytes:
-    record = _Record(
+def _json(state: State) -> bytes:
+    return msgspec.json.encode(_record(state, state.ledger.saved()))
+
+
+def _record(state: State, ledger: SavedLedger) -> _Record:
+    return _Record(
         **checkpoint.saved(state.classic),
         tokens_seen=state.tokens_seen,
         size=state.size,
@@ -100,11 +100,12 @@ def _json(state: State, ledger: SavedLedger) -> bytes:
         origin=state.origin,
         ledger=ledger,
     )
-    return msgspec.json.encode(record)
 
 
 def _restored(json: bytes | str, arrays: Arrays | None) -> State:
     record = msgspec.json.decode(json, type=_Record)
+    if record.tokenizer != tokenizer.NAME:
+        raise ValueError(f"its tokenizer is {record.tokenizer!r}")
     size, sparse, every = None, None, 1  # a .zoey's organism.json, unzipped, is a classic organism
     if arrays is not None:
         if not (record.layout and record.size):
@@ -116,17 +117,17 @@ def _restored(json: bytes | str, arrays: Arrays | None) -> State:
     )
 
 
-def _unpack(file: BinaryIO) -> tuple[Arrays | None, bytes | str]:
+def _unpack(file: BinaryIO, name: object) -> tuple[bytes | str, Archive | None]:
     """A file's kind shows in its first bytes, whatever its name."""
     start = file.read(len(archive.MAGIC))
     if start == archive.MAGIC:
-        return archive.read(file)
-    if start == b"TRN\x01":
-        raise ValueError("it is Trinity's, for the commands under zoey trinity")
+        return (packed := Archive(file)).json, packed
+    if start == TRINITY_MAGIC:
+        raise UnsoundModel(f"{name} is Trinity's model; use the commands under zoey trinity")
     text = (start + file.read(_LARGEST_JSON)).decode(defaults.ENCODING, "replace")
     if not text.lstrip().startswith("{") or file.read(1):
         raise ValueError("it is another kind of file" if start else "it is empty")
-    return None, text
+    return text, None
 
 
 def _copied(arrays: Arrays | None) -> Arrays | None:
@@ -141,7 +142,7 @@ def _identity(file: BinaryIO) -> tuple[int, ...]:
 def _pickled(state: State) -> tuple[Any, ...]:
     """Another process maps the same file, for as long as nothing has been learnt. Otherwise the arrays travel."""
     mapped = state.file if state.file and state.file.tokens_seen == state.tokens_seen else None
-    return _unpickled, (_json(state, state.ledger.saved()), state.sparse and (mapped or state.sparse.arrays()))
+    return _unpickled, (_json(state), state.sparse and (mapped or state.sparse.arrays()))
 
 
 def _unpickled(json: bytes, source: Mapped | Arrays | None) -> State:
@@ -150,7 +151,7 @@ def _unpickled(json: bytes, source: Mapped | Arrays | None) -> State:
     with reading(source.path, "zoey train") as file:
         if _identity(file) != source.identity:
             raise ModelError(f"{source.path} has been replaced since it was loaded; load a copy that stays as it is")
-        return replace(_restored(json, archive.read(file, checked=True)[0]), file=source)
+        return replace(_restored(json, Archive(file, checked=True).arrays()), file=source)
 
 
 copyreg.pickle(State, _pickled)

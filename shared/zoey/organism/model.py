@@ -31,8 +31,11 @@ from zoey.text import tokenizer, words
 from zoey.text.chunks import Cursor, batches, chunks
 from zoey.text.draft import Completion, Draft
 from zoey.text.sources import Ids, Inputs, open_source, read_chunks
+from zoey.text.windows import Window
 
 log = logging.getLogger("zoey")
+
+_SAMPLE_TOKENS = 16  # of a sample's prompt, and of its completion
 
 
 @dataclass(frozen=True)
@@ -156,12 +159,14 @@ class Organism:
         save_every: float = defaults.SAVE_EVERY,
         on_progress: Callable[[Progress], None] | None = None,
         on_step: Callable[[StepReport], None] | None = None,
+        on_sample: Callable[[str, Completion], None] | None = None,
         blind: bool = False,
     ) -> Progress:
         """Learn `Files`, a `Path`, or an iterable of documents, each a string or a sequence of GPT-2 ids.
 
         Files that were finished before are skipped, unless `passes` is given, and an unfinished one is resumed.
         `blind` adds the blind scores to what `on_step` hears of each classic step, and changes nothing that is learnt.
+        At each save, `on_sample` hears the last window's tail, and how the model continues it.
         """
         state = self._state
         if not 0 <= save_every <= math.inf:
@@ -169,7 +174,14 @@ class Organism:
         state.set_swarm_every(swarm_every)
         own = [self._writer.path, *self._writer.copies()] if self._writer else []
         source, threads = open_source(inputs, state.ledger, passes, own), thread_count(threads)
-        result = training.train(state, source, threads, self._save_in_place, save_every, on_progress, on_step, blind)
+
+        def sample(window: Window) -> None:
+            if on_sample:
+                tail = tokenizer.decode(self.context(window.tokens[: window.edge]).tokens[-_SAMPLE_TOKENS:])
+                on_sample(tail, self.generate(tail, max_tokens=_SAMPLE_TOKENS))
+
+        watchers = training.Watchers(on_progress, on_step, sample, blind)
+        result = training.train(state, source, threads, self._save_in_place, save_every, watchers)
         if not result.tokens and not result.skipped_files:
             raise InputError("the input holds no documents; give some text to learn")
         return result

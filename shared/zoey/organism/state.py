@@ -77,9 +77,8 @@ class State:
     @property
     def lineage(self) -> str:
         """The same for every stage of one model, and different for models that were set up or began otherwise."""
-        return (
-            f"{zlib.crc32(msgspec.json.encode([self.size, self.classic.seed, self.classic.config, self.origin])):08x}"
-        )
+        origin = [self.size, self.classic.seed, self.classic.config.differences(), self.origin]
+        return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:

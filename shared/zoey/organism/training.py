@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoey.classic import StepReport
 from zoey.errors import InputError
@@ -10,6 +11,7 @@ from zoey.organism.interrupts import Interrupts
 from zoey.organism.state import State
 from zoey.organism.step import Learner
 from zoey.text.sources import Source
+from zoey.text.windows import Window
 
 WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 SAVE_STEPS = 100  # of the classic organism, as specified
@@ -27,18 +29,24 @@ class Progress:
     skipped_files: int
 
 
+class Watchers(NamedTuple):
+    on_progress: Callable[[Progress], None] | None
+    on_step: Callable[[StepReport], None] | None
+    on_save: Callable[[Window], None]  # with the last window that the save holds
+    blind: bool  # `on_step` wants the blind scores too
+
+
 def train(
     state: State,
     source: Source,
     threads: int,
     save: Callable[[], None],
     save_every: float,
-    on_progress: Callable[[Progress], None] | None,
-    on_step: Callable[[StepReport], None] | None,
-    blind: bool,
+    watchers: Watchers,
 ) -> Progress:
     """Learn a source. What is learnt is saved at the end, on Ctrl-C, and when the input turns out to be bad."""
     started, first = time.monotonic(), state.tokens_seen
+    on_progress, on_step, on_save, blind = watchers
     saved, save_at = first, started + save_every
 
     def progress() -> Progress:
@@ -60,6 +68,7 @@ def train(
                 now = time.monotonic()
                 saved, save_at = state.tokens_seen, now + max(save_every, WORK_PER_SAVE * (now - before))
             report_steps()
+            on_save(window)
 
     with Interrupts(source.cut_short) as interrupts, Learner(state, threads, blind=blind) as learner:
         try:

@@ -1,6 +1,7 @@
 """The `.zoey` container: an uncompressed zip of `.npy` arrays, aligned so that they can be mapped, and then JSON.
 
 A zip's own CRCs leave its headers and padding unchecked, so the zip's comment holds a CRC of every byte before it.
+Every later format must keep that comment and the JSON's `format`, by which an older Zoey knows to refuse it.
 """
 
 import io
@@ -47,24 +48,25 @@ def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
     file.write(b"%08x" % crc)
 
 
-def read(file: BinaryIO, checked: bool = False) -> tuple[Arrays, bytes]:
-    """Check every byte, and map the arrays copy-on-write. Raises ValueError with what is wrong.
+class Archive:
+    """Checks every byte, unless the file is already `checked`. Raises ValueError with what is wrong."""
 
-    A file that is already `checked` is only mapped.
-    """
-    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
-        raise ValueError("it is cut short, or is a zip that Zoey did not write")
-    if not checked and b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
-        raise ValueError("its checksum does not match, so it is damaged")
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = [member for member in archive.infolist() if member.filename != _JSON]
-            return {member.filename.removesuffix(".npy"): _array(data, member) for member in members}, archive.read(
-                _JSON
-            )
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise ValueError(str(error)) from None
+    def __init__(self, file: BinaryIO, checked: bool = False) -> None:
+        self._data = data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
+            raise ValueError("it is cut short, or is a zip that Zoey did not write")
+        if not checked and b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
+            raise ValueError("its checksum does not match, so it is damaged")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                self.json = archive.read(_JSON)
+                self._members = [member for member in archive.infolist() if member.filename != _JSON]
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise ValueError(str(error)) from None
+
+    def arrays(self) -> Arrays:
+        """Mapped copy-on-write."""
+        return {member.filename.removesuffix(".npy"): _array(self._data, member) for member in self._members}
 
 
 def _member(name: str) -> zipfile.ZipInfo:

@@ -5,6 +5,7 @@ line is a gzip member of its own, so appending never rewrites a byte and a torn 
 """
 
 import itertools
+import secrets
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,17 +14,24 @@ from typing import Annotated
 import msgspec
 
 from zoey.errors import InputError
+from zoey.store.versions import refuse_newer
 from zoey.text.chunks import Cursor, batches, chunks
 from zoey.text.tokenizer import VOCABULARY, encode
 from zoey.text.windows import Alternative, Window, windows
 
-ID_FILE = ".warehouse"
+FORMAT = 1
+LABEL = ".warehouse"
 SUFFIX = ".jsonl.gz"
 GZIP = 31  # zlib's name for the format
 MOST_ALTERNATIVES = 32
 _BLOCK = 1 << 12
 _Token = Annotated[int, msgspec.Meta(ge=0, lt=VOCABULARY)]
 _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _Label(msgspec.Struct):
+    format: int
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
 
 
 class Record(msgspec.Struct, omit_defaults=True):
@@ -37,15 +45,20 @@ class Record(msgspec.Struct, omit_defaults=True):
 
 
 def is_warehouse(folder: Path) -> bool:
-    return (folder / ID_FILE).is_file()
+    return (folder / LABEL).is_file()
+
+
+def new_label() -> bytes:
+    return msgspec.json.encode(_Label(FORMAT, secrets.token_hex(8)))
 
 
 def read_id(folder: Path) -> int:
     """The random number that names this source in a model."""
     try:
-        return int.from_bytes(bytes.fromhex((folder / ID_FILE).read_text())[:8])
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {folder / ID_FILE} ({error}); restore it, or move the warehouse away") from None
+        refuse_newer(folder, label := (folder / LABEL).read_bytes(), FORMAT)
+        return int(msgspec.json.decode(label, type=_Label).id, 16)
+    except (OSError, msgspec.MsgspecError) as error:
+        raise InputError(f"cannot read {folder / LABEL} ({error}); restore it, or move the warehouse away") from None
 
 
 def segment_path(folder: Path, first: int) -> Path:

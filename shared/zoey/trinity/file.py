@@ -7,16 +7,17 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from zoey.errors import InputError
+from zoey.errors import InputError, NewerFormat
+from zoey.store.versions import TRINITY_MAGIC as MAGIC
 from zoey.trinity.forward import CONTEXT, HEADS, ROLES
 from zoey.trinity.weights import DIMENSION_RANGE, Weights
 from zoey.vsa import pack, unpack
 
-MAGIC = b"TRN\x01"
 VERSION = (1, 0)
 
 _HEADER, _METADATA, _CRC = struct.Struct("<4sBBHHHIIIII"), struct.Struct("<IfffIQ"), struct.Struct("<I")
 _MOST_COUNT = 0xFFFFFFFF
+_LARGEST = 1 << 28  # bytes; twice what the most symbols take at the most dimensions
 
 
 class Metadata(NamedTuple):
@@ -43,16 +44,19 @@ def to_bytes(weights: Weights, metadata: Metadata) -> bytes:
     return body + _CRC.pack(zlib.crc32(body))
 
 
-def read(file: BinaryIO) -> tuple[Weights, Metadata]:
-    """Raises ValueError with what is wrong. Nothing is allocated until the header agrees with the file's length."""
+def read(file: BinaryIO, name: object) -> tuple[Weights, Metadata]:
+    """Raises ValueError with what is wrong. It trusts no size in the header that disagrees with the file's length."""
     header, length = file.read(_HEADER.size), file.seek(0, os.SEEK_END)
-    if len(header) < _HEADER.size or not header.startswith(MAGIC):
+    if len(header) < _HEADER.size or header[:3] != MAGIC[:3]:
         raise ValueError(
             "it is cut short" if header[:4] == MAGIC else "it is another kind of file" if header else "it is empty"
         )
-    _, major, minor, dimensions, symbols, *shape, codebook_at, roles_at, metadata_at = _HEADER.unpack(header)
-    if (major, minor) != VERSION:
-        raise ValueError(f"its version is {major}.{minor}, so it is damaged or from a newer Zoey")
+    magic, major, minor, dimensions, symbols, *shape, codebook_at, roles_at, metadata_at = _HEADER.unpack(header)
+    if (magic, major, minor) > (MAGIC, *VERSION) and length <= _LARGEST:
+        _checked(file)
+        raise NewerFormat.of(name, f"{major}.{minor}", "{}.{}".format(*VERSION))
+    if (magic, major, minor) != (MAGIC, *VERSION):
+        raise ValueError(f"there is no version {major}.{minor} of its kind")
     packed = -(-dimensions // 5)
     possible = dimensions in DIMENSION_RANGE and symbols and shape == [len(ROLES), HEADS, CONTEXT]
     if not (possible and codebook_at == _HEADER.size and metadata_at == roles_at + len(ROLES) * (1 + packed)):
@@ -61,11 +65,7 @@ def read(file: BinaryIO) -> tuple[Weights, Metadata]:
         raise ValueError(f"its codebook cannot hold {symbols} symbols")
     if length != metadata_at + _METADATA.size + _CRC.size:
         raise ValueError("it is cut short, or has bytes after its end")
-    file.seek(0)
-    data = file.read(length)
-    if _CRC.pack(zlib.crc32(data[: -_CRC.size])) != data[-_CRC.size :]:
-        raise ValueError("its checksum does not match, so it is damaged")
-
+    data = _checked(file)
     names, rows, at = list[str](), list[bytes](), codebook_at
     while len(names) < symbols and at < roles_at:
         names.append(data[at + 1 : (at := at + 1 + data[at])].decode())
@@ -83,3 +83,11 @@ def read(file: BinaryIO) -> tuple[Weights, Metadata]:
         return Weights(tuple(names), codebook, unpack(roles[:, 1:], dimensions)), metadata
     except InputError as error:
         raise ValueError(str(error)) from None
+
+
+def _checked(file: BinaryIO) -> bytes:
+    file.seek(0)
+    data = file.read()
+    if _CRC.pack(zlib.crc32(data[: -_CRC.size])) != data[-_CRC.size :]:
+        raise ValueError("its checksum does not match, so it is damaged")
+    return data

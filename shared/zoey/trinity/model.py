@@ -54,7 +54,7 @@ class Trinity:
         model = cls.__new__(cls)
         with reading(Path(path), "zoey trinity train") as stream:
             try:
-                model.weights, model.metadata = file.read(stream)
+                model.weights, model.metadata = file.read(stream, path)
             except ValueError as error:
                 raise UnsoundModel(
                     f"{path} is not a sound Trinity model: {error}; restore it, or use another path"

@@ -45,12 +45,21 @@ def encode_token(ids: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
 
 
 def encode_position(positions: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
-    """The vectors of positions in the endless stream."""
+    """The vectors of positions in the endless stream. Position i is unrelated to token i.
+
+    >>> from zoey.vsa import dot
+    >>> bool(abs(dot(encode_position(5), encode_token(5))) < 70)
+    True
+    """
     return _encode(positions, POSITION, dimensions)
 
 
 def encode_role(roles: ArrayLike, dimensions: int = DIMENSIONS) -> Trits:
-    """The vectors that keep one head's keys apart from another's."""
+    """The vectors that keep one head's keys apart from another's.
+
+    >>> encode_role([0, 1]).shape
+    (2, 1000)
+    """
     return _encode(roles, ROLE, dimensions)
 
 

@@ -29,7 +29,11 @@ def check_packed(packed: U8, dimensions: int = DIMENSIONS) -> None:
 
 
 def unpack(packed: U8, dimensions: int = DIMENSIONS) -> Trits:
-    """The inverse of `pack`."""
+    """The inverse of `pack`.
+
+    >>> unpack(np.uint8([88, 2]), 6).tolist()
+    [1, 2, 0, 0, 1, 2]
+    """
     check_packed(packed, dimensions)
     digits = _DIGITS.take(packed, axis=0).reshape(*packed.shape[:-1], packed.shape[-1] * 5)
     return np.ascontiguousarray(digits[..., :dimensions])
@@ -49,7 +53,11 @@ def to_planes(trits: Trits) -> U64:
 
 
 def from_planes(planes: U64, dimensions: int = DIMENSIONS) -> Trits:
-    """The inverse of `to_planes`."""
+    """The inverse of `to_planes`.
+
+    >>> from_planes(to_planes(np.uint8([2, 1, 0, 1])), 4).tolist()
+    [2, 1, 0, 1]
+    """
     digits = np.unpackbits(planes.view(np.uint8), axis=-1, count=dimensions, bitorder="little")
     return digits[..., 0, :] + 2 * digits[..., 1, :]
 

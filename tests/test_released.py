@@ -1,0 +1,105 @@
+"""Files that releases have made must open, whole, for ever. Never change those files, or what is expected of them."""
+
+import json
+import shutil
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from cluster import eventually, free_ports
+from conftest import ROOT, error_of, run
+from released.make import scores
+
+import zoey
+from zoey.organism.formats import FORMAT
+from zoey.store import archive
+from zoey.text import warehouse
+from zoey.trinity import file as trinity_file
+
+RELEASES = sorted(path.parent for path in (ROOT / "tests/released").glob("*/expected.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "release")
+
+
+def expected(release, name):
+    return json.loads((release / "expected.json").read_text())[name]
+
+
+def test_some_release_has_todays_formats():
+    def formats(folder):
+        model, label = (json.loads((folder / name).read_text()) for name in ("model.json", "run/warehouse/.warehouse"))
+        return model["format"], label["format"], tuple((folder / "model.trinity").read_bytes()[4:6])
+
+    assert (FORMAT, warehouse.FORMAT, trinity_file.VERSION) in map(formats, RELEASES)
+
+
+@pytest.mark.parametrize("name", ["model.zoey", "model.json", "model.trinity", "run"])
+def test_it_scores_as_it_did(release, name):
+    close = {
+        key: pytest.approx(value, rel=1e-4) if isinstance(value, float) else value  # CPUs round differently
+        for key, value in expected(release, name).items()
+    }
+    assert scores(release / name) == close
+
+
+@pytest.mark.parametrize("name", ["model.zoey", "model.json"])
+def test_it_knows_what_it_has_read_and_goes_on_learning(release, name):
+    before = zoey.Organism.load(release / name)
+    (release / "new.txt").write_text("one more")
+    assert "already learnt" in run("train", "learnt.txt", "new.txt", "-o", name, cwd=release).stderr
+    after = zoey.Organism.load(release / name)
+    assert after.tokens_seen == before.tokens_seen + 3
+    assert after.continues(before)
+
+
+def test_trinity_goes_on_learning(release):
+    run("trinity", "train", "learnt.txt", "-o", "model.trinity", "--epochs", 1, cwd=release)
+    assert scores(release / "model.trinity")["epochs"] == expected(release, "model.trinity")["epochs"] + 1
+
+
+def test_a_run_resumes_with_its_warehouse_and_its_history(release):
+    run("up", "learnt.txt", "--dir", "run", "--history", "history", "--port", free_ports(), "--until-done", cwd=release)
+    tokens_seen = zoey.Organism.load(release / "run").tokens_seen
+    assert tokens_seen == expected(release, "run")["tokens_seen"] + 4  # the one reply that waited
+    assert zoey.Organism.load(max((release / "history").iterdir())).tokens_seen == tokens_seen
+
+
+def make_newer(path):
+    """With nothing left that today's reader would understand, but for the version and the checksum."""
+    record = json.dumps({"format": FORMAT + 1, "tokenizer": {"name": "another"}, "step": []}).encode()
+    if path.suffix == ".zoey":
+        with path.open("wb+") as file:
+            archive.write(file, {"matrix": np.zeros((3, 3))}, record)
+    elif path.suffix == ".trinity":
+        body = b"TRN\x01\x02\x00" + bytes(99)
+        path.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+    else:
+        path.write_bytes(record)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["model.zoey", "model.json", "model.trinity"])
+def test_a_newer_model_is_refused_as_such_and_kept(release, name):
+    newer, command = make_newer(release / name), ["trinity"] * name.endswith("trinity")
+    for arguments in (["info", name], ["train", "learnt.txt", "-o", name]):
+        assert "from a newer version of Zoey" in error_of(*command, *arguments, cwd=release)
+    assert (release / name).read_bytes() == newer
+
+
+def test_a_newer_warehouse_is_refused_as_such(release):
+    make_newer(release / "run/warehouse/.warehouse")
+    for command in (["train", "run/warehouse", "-o", "new.zoey"], ["up", "--dir", "run", "--port", free_ports()]):
+        assert "from a newer version of Zoey" in error_of(*command, cwd=release)
+
+
+def test_a_newer_checkpoint_stops_the_run_and_is_not_set_aside(release, cluster):
+    checkpoints = shutil.copytree(release / "run/checkpoints", cluster.folder / "checkpoints")
+    newer = make_newer(path := checkpoints / f"zoey-{10**6:015}.zoey")
+    cluster.start("checkpoint")
+    cluster.start("trainer")
+    eventually(lambda: "from a newer version of Zoey" in cluster.status("trainer").reason)
+    assert path.read_bytes() == newer
