@@ -6,10 +6,11 @@ ARG BASE=python:3.12-slim
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/zoey
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY shared shared
 COPY services services
-RUN /opt/zoey/bin/pip install --no-cache-dir ".[http,parquet,s3]" && /opt/zoey/bin/python -m zoey.precompile
+RUN /opt/zoey/bin/pip install --no-cache-dir --constraint constraints.txt ".[http,parquet,s3]" \
+    && /opt/zoey/bin/python -m zoey.precompile
 
 FROM ${BASE} AS runtime
 RUN install -d -o 10001 -g 10001 /state
@@ -21,7 +22,9 @@ CMD ["zoey", "--help"]
 
 FROM build AS build-gpu
 ARG TORCH_INDEX=
-RUN /opt/zoey/bin/pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "torch>=2.11"
+# Another index has builds of its own, which constraints.txt does not know.
+RUN if [ -n "$TORCH_INDEX" ]; then set -- --index-url "$TORCH_INDEX"; else set -- --constraint constraints.txt; fi \
+    && /opt/zoey/bin/pip install --no-cache-dir "$@" "torch>=2.11"
 
 FROM runtime AS gpu
 # Triton compiles its launcher in C.

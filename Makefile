@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint proto
+.PHONY: run test lint proto constraints test-oldest
 
 run: .venv/installed
 	$(BIN)/python examples/first_run.py
 
-test: .venv/installed-dev
+test: .venv/installed-test
 	$(BIN)/python -m pytest -q -n auto
 
 lint: .venv/installed-dev
@@ -19,11 +20,21 @@ proto: .venv/installed-dev
 	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=shared --pyi_out=shared --grpc_python_out=shared \
 		proto/zoey/v1/control.proto
 
-.venv/installed: pyproject.toml
+# It keeps the pins that still fit. To move one, add UPGRADE="--upgrade-package NAME".
+constraints: .venv/installed-dev
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra gpu $(UPGRADE) \
+		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt pyproject.toml
+
+test-oldest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python 3.11 build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct ".[test]"
+	build/oldest/bin/python -m pytest -q -n auto tests
+
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+.venv/installed-%: .venv/installed
+	$(INSTALL) --editable ".[$*]"
 	touch $@

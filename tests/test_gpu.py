@@ -42,7 +42,7 @@ def test_the_same_integers_as_the_cpu_ties_included(device):
 
 
 def test_the_fused_kernel_in_tritons_interpreter():
-    pytest.importorskip("triton", "3.9")  # 3.6's interpreter fails beside NumPy 2.5
+    pytest.importorskip("triton", "3.7")  # 3.6's interpreter fails beside NumPy 2.5
     script = "from zoey.memory.backends import check; from zoey.memory.gpu.backend import TorchCleanup as T; "
     script += "check(T('cpu', 256 << 20, fused=True), [6])"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True, timeout=900)
