@@ -1,5 +1,6 @@
 """Commands and calls, on a tiny input and a large one, with the smallest model and a large one."""
 
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -43,6 +44,7 @@ def commands(size: str, text: Path, prompt: str, model: Path) -> Timings:
         ("info",),
     ):
         yield f"`zoey {name}`", seconds(partial(run, *ZOEY, name, model, *rest), 1)
+    yield "`zoey chat`", seconds(partial(run, *ZOEY, "chat", model, given=" ".join(prompt.split()).encode()), 1)
 
 
 def library(prompt: str, path: Path) -> Timings:
@@ -61,17 +63,16 @@ def library(prompt: str, path: Path) -> Timings:
         yield f"`{name}`", seconds(call, 25)
 
 
-def services(size: str, text: Path, prompts: list[str], scratch: Path) -> list[list[tuple[str, float]]]:
-    with up(scratch, 1, text, "--size", size) as (trainer, teacher, decoder):
-        teacher.call("Feed", text=TINY, wait=True)
-        trainer.call("Pause")
-        return [
-            [
-                (f"`Decoder.{call}`", seconds(partial(decoder.call, call, text=prompt), 25))
-                for call in ("Predict", "Score", "Generate")
-            ]
-            for prompt in prompts
-        ]
+def services(size: str, prompt: str, scratch: Path) -> Timings:
+    with up(scratch, 1, "--size", size) as (trainer, teacher, decoder, store):
+        yield "`Teacher.Feed`, with `wait`", seconds(partial(teacher.call, "Feed", text=prompt, wait=True), 3)
+        yield (
+            "`zoey pull`",
+            seconds(partial(run, *ZOEY, "pull", f"127.0.0.1:{store}", "-o", scratch / "pulled.zoey", "--force"), 1),
+        )
+        yield "`Trainer.Status`", seconds(partial(trainer.call, "Status"), 25)
+        for call in ("Predict", "Score", "Generate"):
+            yield f"`Decoder.{call}`", seconds(partial(decoder.call, call, text=prompt), 25)
 
 
 def shown(taken: float) -> str:
@@ -86,9 +87,9 @@ def main() -> None:
             scratch = Path(folder)
             (tiny := scratch / "tiny.txt").write_text(TINY)
             run(*ZOEY, "train", part(corpus, "valid"), "-o", model := scratch / "model.zoey", "--size", size)
-            calls = services(size, tiny, prompts, scratch)
-            for text, prompt, more in zip((tiny, part(corpus, "train")), prompts, calls, strict=True):
-                columns.append(dict([*commands(size, text, prompt, model), *library(prompt, model), *more]))
+            for text, prompt in zip((tiny, part(corpus, "train")), prompts, strict=True):
+                timings = commands(size, text, prompt, model), library(prompt, model), services(size, prompt, scratch)
+                columns.append(dict(itertools.chain(*timings)))
     header = ["", *(f"{size}, {kind}" for size in SIZES for kind in ("tiny", "large"))]
     print_table(header, [[name, *(shown(each[name]) for each in columns)] for name in columns[0]])
 

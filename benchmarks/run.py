@@ -24,7 +24,7 @@ PARTS = {
     "stack": ("stack", "latency", "decoders"),
     "classic": ("cleanup", "step", "classic"),
     "capacity": ("capacity",),
-    "trinity": ("trinity-speed", "trinity"),
+    "trinity": ("trinity-speed", "trinity-training", "trinity"),
     "gpu": ("gpu",),
 }
 TABLE = r"(?:\|.*\n)+"
@@ -68,12 +68,16 @@ def headlines() -> str:
     quality = {row["Corpus"]: row for row in published("quality") if row["Size"] == "4MiB"}
     speed = {row["Work"]: row for row in published("speed")}
     rows = [["", *CORPORA], ["---"] * (1 + len(CORPORA))]
-    for label, column in (("Zoey's perplexity", "Zoey"), ("Without her probe", "Zoey, no probe"), ("KenLM's", "KenLM")):
+    for label, column in (
+        ("Zoey's perplexity", "Zoey"),
+        ("Zoey's, without her probe", "Zoey, no probe"),
+        ("KenLM's perplexity", "KenLM"),
+    ):
         rows.append([label, *(quality[corpus][column] for corpus in CORPORA)])
     for label, work in (
-        ("Learning from ids, times KenLM's speed", "Learn from ids"),
-        ("Scoring ids without the probe, times its trie's", "Score ids, no probe; KenLM's trie"),
-        ("The five likeliest tokens, times its speed", "Top 5 next tokens"),
+        ("Speed / KenLM's: learning", "Learn from ids"),
+        ("Speed / KenLM's: scoring, without the probe", "Score ids, no probe; KenLM's trie"),
+        ("Speed / KenLM's: the five likeliest next tokens", "Top 5 next tokens"),
     ):
         rows.append([label, *(speed[work][corpus].split("**")[1] for corpus in CORPORA)])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -46,7 +46,8 @@ def rate_row(text: Path, tokens: int, scratch: Path) -> list[str]:
 
 
 @contextlib.contextmanager
-def up(scratch: Path, decoders: int, *inputs: object) -> Iterator[tuple[Client, Client, Client]]:
+def up(scratch: Path, decoders: int, *inputs: object) -> Iterator[tuple[Client, Client, Client, int]]:
+    """The trainer, the teacher, a decoder, and the checkpoint service's port."""
     port = free_ports(3 + decoders)
     with tempfile.TemporaryDirectory(dir=scratch) as run, contextlib.ExitStack() as stack:
         command = [*ZOEY, "up", *map(str, [*inputs, "--dir", run, "--port", port, "--decoders", decoders])]
@@ -57,7 +58,7 @@ def up(scratch: Path, decoders: int, *inputs: object) -> Iterator[tuple[Client, 
             stack.enter_context(Client(name, f"127.0.0.1:{port + OFFSETS[name]}"))
             for name in ("Trainer", "Teacher", "Decoder")
         )
-        yield trainer, teacher, decoder
+        yield trainer, teacher, decoder, port + OFFSETS["Checkpoints"]
 
 
 def latency_rows(endless: Path, prompts: list[str], scratch: Path) -> list[list[str]]:
@@ -70,7 +71,7 @@ def latency_rows(endless: Path, prompts: list[str], scratch: Path) -> list[list[
         return " / ".join(f"{1000 * value:.2f}" for value in np.percentile(seconds, [50, 99]))
 
     calls = ("Predict", "Score", "Generate")
-    with up(scratch, 1, endless) as (trainer, _, decoder):
+    with up(scratch, 1, endless) as (trainer, _, decoder, _):
         while not decoder.call("Status").tokens_seen > 1e6:
             time.sleep(0.5)
         busy = list(map(measure, calls))
@@ -85,7 +86,7 @@ def latency_rows(endless: Path, prompts: list[str], scratch: Path) -> list[list[
 def vsa_rate(decoders: int, texts: list[str], scratch: Path) -> float:
     """Tokens a second, as the trainer times each window, from its first residual to its last answer."""
     rates = []
-    with up(scratch, decoders) as (trainer, teacher, _):
+    with up(scratch, decoders) as (trainer, teacher, *_):
         for text in texts:
             before = trainer.call("Status").classic.vsa_ppl_tokens
             teacher.call("Feed", text=text)

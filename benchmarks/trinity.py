@@ -133,6 +133,13 @@ def speed_rows(text: str) -> list[list[str]]:
     return rows
 
 
+def training_row(text: str) -> list[str]:
+    """A tenth of 1,014 characters is held back for eval, and another for the test."""
+    plan = Plan("sparse-error", epochs=15, patience=15)
+    (seconds,) = side_by_side(lambda: Trinity(DIMENSIONS).train(text[:1014], plan))
+    return ["15 epochs of 812 samples, with eval", "3,000", f"{seconds * 1000:.0f}"]
+
+
 def quality_rows(text: str) -> list[list[str]]:
     learnt, tested = text[: len(text) * 9 // 10], text[len(text) * 9 // 10 :][:TESTED]
     plans = {
@@ -155,6 +162,7 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     text = parser.parse_args().text.read_text()
     print_table(["Part", "Budget, ns", "Trinity, ns", "torchhd, ns", "Ratio"], speed_rows(text))
+    print_table(["Work", "Budget, ms", "Trinity, ms"], [training_row(text)])
     print_table(["Model", "Loss", "Perplexity", "Top-1"], quality_rows(text))
 
 

@@ -56,6 +56,16 @@ def run(*arguments, status=0, **options):
     return done
 
 
+def run_code(language, code, folder, statuses=(0,)):
+    """A block of the docs, as a user with this environment would paste it. Returns what it prints."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = ["bash", "-e"] if language == "sh" else [sys.executable]
+    (script := folder / "pasted").write_text(code)
+    done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode in statuses, (code, done.stderr)
+    return done.stdout
+
+
 def error_of(*arguments, status=1, **options):
     """The one line that a failing command prints."""
     done = run(*arguments, status=status, **options)

@@ -4,18 +4,17 @@ import copy
 import dataclasses
 import json
 import multiprocessing
-import os
 import pickle
+import random
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
 import pytest
-from conftest import ZOEY, error_of, run, write_records
+from conftest import ROOT, ZOEY, error_of, run, run_code, write_records
 
 import zoey
 from zoey import Organism
@@ -216,17 +215,26 @@ def test_every_recipe(tmp_path, english):
     for folder, texts in (("good", english), ("crawl", [GOOD, JUNK, LOOP] * 5)):
         (tmp_path / folder).mkdir()
         write_records(tmp_path / folder / "part.jsonl", texts)
-    page = (Path(__file__).parents[1] / "docs/recipes.md").read_text()
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
-        (tmp_path / "recipe").write_text(code)
-        command = ["bash", "-e", "recipe"] if language == "sh" else [sys.executable, "recipe"]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL):
+        run_code(language, code, tmp_path)
     assert {each["text"] for each in records((tmp_path / "kept/part.jsonl").read_text())} == {GOOD}
     assert (tmp_path / "training.png").read_bytes().startswith(b"\x89PNG")
     assert Organism.load(tmp_path / "merged.zoey").tokens_seen == Organism.load(tmp_path / "good.zoey").tokens_seen
     assert "nothing to draw" in run("plot", tmp_path / "closer.jsonl", "-o", tmp_path / "a.png", status=1).stderr
+
+
+def test_the_recipe_keeps_what_is_more_like_the_good_corpus(tmp_path, english):
+    paragraphs = list(dict.fromkeys(each for text in english for each in text.split("\n\n") if len(each) > 200))
+    random.Random(0).shuffle(paragraphs)
+    alike, unlike = paragraphs[:50], [each[::-1] for each in paragraphs[50:100]]
+    for folder, texts in (("good", paragraphs[100:]), ("crawl", alike + unlike)):
+        (tmp_path / folder).mkdir()
+        write_records(tmp_path / folder / "part.jsonl", texts)
+    (recipe,) = re.findall(r"```sh\n([^`]*--against[^`]*)```", (ROOT / "docs/recipes.md").read_text())
+    run_code("sh", f"zoey train good -o good.zoey\n{recipe}", tmp_path)
+    kept = {each["text"] for each in records((tmp_path / "closer.jsonl").read_text())}
+    assert kept <= set(alike)
+    assert len(kept) >= 45
 
 
 def test_no_output_is_lost_trusted_or_fed_back(tmp_path, model_file):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from cluster import eventually, free_ports
-from conftest import ZOEY, digest, error_of, run, tool, write_records
+from conftest import ZOEY, digest, error_of, run, run_code, tool, write_records
 
 import zoey
 from zoey.v1 import control_pb2
@@ -46,12 +46,7 @@ def alive(pid):
 
 
 def shell(line, folder):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["bash", "-c", line], cwd=folder, env=environment, capture_output=True, text=True, timeout=180
-    )
-    assert done.returncode == 0 or "-max-time" in line, (line, done.stderr)
-    return done.stdout
+    return run_code("sh", line, folder, [68 if "-max-time" in line else 0])  # grpcurl's DeadlineExceeded
 
 
 def test_until_done_equals_train_and_a_rerun_learns_only_what_is_new(tmp_path, english, trained):
