@@ -1,9 +1,10 @@
 """The live teacher: against a fake with TGI's faults, and against llama.cpp."""
 
+import contextlib
 import itertools
 import subprocess
 import time
-import urllib.request
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -179,16 +180,16 @@ def test_zoey_up_with_a_teacher(tmp_path):
 def llama(data):
     """llama.cpp with a small model, which the data's script installs under build/."""
     tool("micromamba")
-    port, opener = free_ports(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    port = free_ports()
     command = [data / "tools/real-teacher", Path(__file__).parents[1] / "build/teacher", str(port)]
 
     def loaded():
         if server.poll() is not None:
             pytest.skip("llama.cpp or its model could not be installed")
-        try:
-            return opener.open(f"http://127.0.0.1:{port}/health").close() is None
-        except OSError:
-            return False
+        with contextlib.suppress(OSError), contextlib.closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", "/health")
+            with connection.getresponse() as response:
+                return response.status == 200
 
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
