@@ -14,6 +14,7 @@ import zoey
 from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
 from zoey.wire.addresses import free_ports
 
+KEPT = Path("manual.zoey")
 PROMPTS = ["A class definition", "The return value of", "When an exception is", "What is a generator?"]
 
 
@@ -59,7 +60,9 @@ def main() -> None:
     print("Completions:")
     for prompt in PROMPTS:
         print(f"  {prompt} | {' '.join(model.generate(prompt, max_tokens=24).text.split())}")
-    print(f"Next, for text of your own: {os.path.relpath(Path(sys.executable).with_name('zoey'))} --help")
+    if not KEPT.exists():  # it may have learnt more since
+        model.save(KEPT)
+    print(f"Next, try: {os.path.relpath(Path(sys.executable).with_name('zoey'))} chat {KEPT}")
 
 
 if __name__ == "__main__":

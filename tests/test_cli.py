@@ -9,6 +9,7 @@ import sys
 import zipfile
 
 import pytest
+from cluster import free_ports
 from conftest import ROOT, ZOEY, error_of, run, write_records
 
 import zoey
@@ -80,6 +81,13 @@ def test_a_bad_model_gets_one_line_and_is_never_overwritten(tmp_path, model_file
         (["train", "a.txt", "-o", "new.zoey", "--shard", "4/4"], "count from 0"),
         (["train", "a.txt", "-o", "new.zoey", "--log", "model.zoey"], "not a training log"),
         (["train", "a.txt", "-o", "."], "directory"),
+        (["train", "a.txt", "-o", "new.trinity"], "zoey trinity train"),
+        (["trinity", "train", "a.txt", "-o", "new.zoey"], "end it with .trinity"),
+        (["trinity", "info", "model.zoey"], "is Zoey's model"),
+        (["train", "model.zoey", "-o", "new.zoey"], "is a model, and not text"),
+        (["train", ROOT / "tests/released/0.1.0/model.json", "-o", "new.zoey"], "is a model, and not text"),
+        (["info", ROOT / "tests/released/0.1.0/model.trinity"], "is Trinity's model"),
+        (["eval", "https://me:secret@127.0.0.1/model.zoey", "a.txt"], "https://127.0.0.1/model.zoey is a URL"),
         (["eval", "missing.zoey", "a.txt"], "does not exist"),
         (["generate", "model.zoey", "a", "--temperature", "nan"], "temperature"),
     ],
@@ -92,6 +100,12 @@ def test_mistakes_get_one_line(tmp_path, model_file, arguments, message):
 
 def test_usage_errors_get_one_line():
     assert "--output" in error_of("train", "a.txt", status=2)
+
+
+def test_a_missing_package_is_named(tmp_path):
+    (tmp_path / "aiohttp.py").write_text("raise ModuleNotFoundError(name='aiohttp')")
+    command = ["train", f"http://127.0.0.1:{free_ports()}/a.txt", "-o", tmp_path / "new.zoey"]
+    assert "pip install aiohttp" in error_of(*command, env=os.environ | {"PYTHONPATH": str(tmp_path)})
 
 
 def test_help_imports_nothing_heavy():
@@ -128,7 +142,9 @@ def test_samples_continue_the_latest_text_and_change_nothing(tmp_path, name):
     assert (tmp_path / name).read_bytes() == (tmp_path / f"plain-{name}").read_bytes()
 
 
-def test_the_first_run_beats_a_unigram(capsys):
+def test_the_first_run_beats_a_unigram(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples/first_run.py"), run_name="__main__")
     ours, no_probe, unigram = map(float, re.findall(r" (\d+\.\d)$", capsys.readouterr().out, re.MULTILINE))
     assert ours < no_probe < unigram / 2
+    assert zoey.Organism.load("manual.zoey").tokens_seen > 50_000

@@ -217,7 +217,7 @@ def test_every_recipe(tmp_path, english):
         write_records(tmp_path / folder / "part.jsonl", texts)
     for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL):
         run_code(language, code, tmp_path)
-    assert {each["text"] for each in records((tmp_path / "kept/part.jsonl").read_text())} == {GOOD}
+    assert {each["text"] for each in records((tmp_path / "clean/part.jsonl").read_text())} == {GOOD}
     assert (tmp_path / "training.png").read_bytes().startswith(b"\x89PNG")
     assert Organism.load(tmp_path / "merged.zoey").tokens_seen == Organism.load(tmp_path / "good.zoey").tokens_seen
     assert "nothing to draw" in run("plot", tmp_path / "closer.jsonl", "-o", tmp_path / "a.png", status=1).stderr

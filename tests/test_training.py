@@ -149,3 +149,10 @@ def test_unclear_inputs_are_refused(inputs):
     with pytest.raises(zoey.InputError):
         model.train(inputs)
     assert model.tokens_seen == 0
+
+
+def test_the_running_perplexity_follows_a_change_of_text():
+    random, model = np.random.default_rng(0), zoey.Organism("1MiB")
+    noise = random.integers(50_000, size=600 * 4096)
+    assert model.train([noise]).perplexity > 10_000
+    assert zoey.Organism("1MiB").train([noise, np.tile(np.arange(100), 10_000)]).perplexity < 2

@@ -71,6 +71,20 @@ def test_until_done_equals_train_and_a_rerun_learns_only_what_is_new(tmp_path, e
     assert "has size 1MiB" in error_of(*command, "--size", "2MiB")
 
 
+def test_a_run_can_start_from_a_model(tmp_path, model_file):
+    before = model_file.read_bytes()
+    (tmp_path / "new.txt").write_text("one more")
+    command = ["up", tmp_path / "new.txt", "--dir", tmp_path / "run", "--port", free_ports(), "--until-done", "--model"]
+    for _ in range(2):
+        run(*command, model_file)
+    assert model_file.read_bytes() == before
+    run("train", tmp_path / "new.txt", "-o", model_file)
+    assert digest(tmp_path / "run") == digest(model_file)
+    for size, name, message in (("1MiB", "other.zoey", "did not go on from"), (None, "other.json", "need a .zoey")):
+        zoey.Organism(size).save(tmp_path / name)
+        assert message in error_of(*command, tmp_path / name)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [(["missing.txt"], "does not exist"), (["--size", "1"], "256KiB"), (["-"], "pipe"), (["bad.jsonl"], "bad.jsonl:1")],
@@ -108,7 +122,7 @@ def test_every_grpcurl_line_that_is_printed_or_documented(tmp_path, english):
         for service in control_pb2.DESCRIPTOR.services_by_name.values()
         for call in service.methods
     }
-    assert calls <= {line.split()[-1] for line in lines}
+    assert calls <= {word for line in lines for word in line.split()}
 
     with up(tmp_path / "run", write_records(tmp_path / "text.jsonl", english)) as (_, port, suggested):
         *_, predicted, _ = (shell(line, tmp_path) for line in suggested)
@@ -116,7 +130,7 @@ def test_every_grpcurl_line_that_is_printed_or_documented(tmp_path, english):
         replies = {}
         for line in lines:
             moved = re.sub(r":(5005\d)", lambda match: f":{port + int(match[1]) - 50051}", line)
-            replies.setdefault(line.split()[-1], shell(moved, tmp_path))
+            replies.setdefault(re.findall(r":5005\d (\S+)", line)[0], shell(moved, tmp_path))
     assert json.loads(replies["zoey.v1.Decoder/Predict"])["predictions"][0]["token"] == " marsh"
     assert "zoey.v1.Trainer" in replies["list"]
     assert "SERVING" in replies["grpc.health.v1.Health/Check"]

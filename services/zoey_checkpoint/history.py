@@ -4,8 +4,8 @@ import math
 from typing import BinaryIO
 
 from zoey.errors import ModelError, OptionError
+from zoey.store.runs import age_of
 from zoey_checkpoint.shelves import Shelf
-from zoey_checkpoint.store import age_of
 
 
 class History:

@@ -9,7 +9,7 @@ import fsspec
 
 from zoey.errors import OptionError, needs
 from zoey.store.atomic import Writer
-from zoey_checkpoint.store import age_of
+from zoey.store.runs import age_of
 
 _HUB = "hf://"
 _HUB_FURNITURE = {".gitattributes", "README.md"}

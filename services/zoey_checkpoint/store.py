@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import BinaryIO, NamedTuple, Self
 from zoey.errors import ModelError, UnsoundModel
 from zoey.organism import formats
 from zoey.store.atomic import Writer, sync_folder
-from zoey.store.runs import LATEST, TRAINER
+from zoey.store.runs import LATEST, TRAINER, age_of, checkpoint_name
 from zoey.wire.messages import Claim, Holdings
 
 log = logging.getLogger("zoey")
@@ -30,17 +29,11 @@ class Stored(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"zoey-{self.tokens_seen:015}.zoey"
+        return checkpoint_name(self.tokens_seen)
 
     @property
     def history_name(self) -> str:
         return self.name.replace(".zoey", f"-{self.lineage}.zoey")
-
-
-def age_of(name: str) -> int | None:
-    """The tokens_seen in a checkpoint's name, or None for any other name."""
-    match = re.fullmatch(r"zoey-([0-9]{15,20})(-[0-9a-f]{8})?\.zoey", name)
-    return int(match[1]) if match else None
 
 
 class Store(contextlib.ExitStack):

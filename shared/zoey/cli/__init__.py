@@ -13,6 +13,11 @@ from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.startup import tune_process
 
+_HINTS = {
+    "No such option": "put -- before a text that starts with a dash, or ",
+    "Got unexpected extra": "put a text of several words in quotes, or ",
+}
+
 app = typer.Typer(
     help="Zoey learns text into a file that never grows, then scores, predicts and completes it.",
     add_completion=False,
@@ -63,8 +68,9 @@ def main() -> None:
     except BrokenPipeError:  # the reader has had enough, as head does
         os._exit(1)
     except typer.TyperException as error:
-        hint = "put -- before a text that starts with a dash, or " * error.format_message().startswith("No such option")
-        say(f"error: {error.format_message().rstrip('.')}; {hint}see --help")
+        message = error.format_message().rstrip(".")
+        hint = next((hint for start, hint in _HINTS.items() if message.startswith(start)), "")
+        say(f"error: {message}; {hint}see --help")
         status = 2
     except ZoeyError as error:
         say(f"error: {error}")

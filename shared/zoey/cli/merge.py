@@ -26,4 +26,4 @@ def merge(
         raise zoey.OptionError(f"{weights!r} is not a list of weights; write one such as 3,1") from None
     merged = zoey.Organism.merge(models, shares)
     save_over(merged, output, force)
-    print(printable(f"{output}: {len(models)} models, {merged.tokens_seen:,} tokens"))
+    print(printable(f"{output}: merged, with {merged.tokens_seen:,} tokens"))

@@ -13,7 +13,7 @@ from zoey.cli.output import say
 from zoey.errors import OptionError
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file, or a run's folder.")]
-Text = Annotated[str, Argument(metavar="TEXT", help="The start of a document.")]
+Text = Annotated[str, Argument(metavar="TEXT", help='The start of a document; for a file\'s, write "$(cat FILE)".')]
 Inputs = Annotated[
     list[str],
     Argument(metavar="INPUT", help="Text, JSON Lines or Parquet: files, folders, globs, URLs, or - for stdin."),

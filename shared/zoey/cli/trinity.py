@@ -85,6 +85,8 @@ def _learn(files: "zoey.Files", output: Path | None, dimensions: int | None, jso
         figures = f"{epoch.train_loss:10.3f}  {epoch.eval_loss:9.3f}  {epoch.perplexity:10.2f}  {epoch.top1:5.1%}"
         print(f"{epoch.epoch:5}  {epoch.rate:5.3f}  {figures}", flush=True)
 
+    if output and output.suffix.lower() in (".zoey", ".json") and not output.exists():
+        raise zoey.OptionError(f"{output} is a name for Zoey's models; end it with .trinity")
     with Writer(output) if output else contextlib.nullcontext() as writer:
         fresh = defaults.TRINITY_DIMENSIONS if dimensions is None else dimensions
         model = Trinity.load(output) if output and output.exists() else Trinity(fresh)

@@ -32,7 +32,7 @@ class _Result:
         self._text, found = f"{job} {source}", self._stamp.read_text(errors="replace") if self._stamp.exists() else ""
         if path.exists() and found.partition(" ")[0] != str(job):
             raise OptionError(
-                f"{path} exists, and was not made with this model and these options; choose another folder"
+                f"{path} was not made with this model and these options; delete it, or choose another folder"
             )
         if path.exists() and source is None:
             raise OptionError(f"{path} exists, and may be of other text from a pipe; move it, or choose another folder")

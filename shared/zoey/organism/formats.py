@@ -58,7 +58,7 @@ def read(file: BinaryIO, name: object, to_train: bool = False) -> State:
         arrays = packed.arrays() if packed else None
         state = _restored(json, _copied(arrays) if to_train else arrays)
     except (ValueError, RecursionError, msgspec.MsgspecError, ProgramError) as error:
-        advice = "restore it, or check which argument is the model"
+        advice = "check which argument is the model, or if this one is, restore it"
         raise UnsoundModel(f"{name} is not a sound Zoey model: {error}; {advice}") from None
     if state.file_map_ver != SCHEMA:
         log.warning("%s has map_ver %d, not %d, so its map starts clean", name, state.file_map_ver, SCHEMA)

@@ -63,7 +63,9 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
 
     for number, (state, name) in enumerate(zip(states, names, strict=True)):
         if form(state) != form(states[0]):
-            differing = "settings" if state.size == states[0].size else "size"
+            differing = (
+                "settings" if state.size == states[0].size else "size" if state.size and states[0].size else "kind"
+            )
             raise ModelError(f"{name} differs from {names[0]} in {differing}; train all with the same options")
         if state.ledger.unfinished:
             raise ModelError(f"{name} is unfinished; run its training command again to finish it")
@@ -83,5 +85,7 @@ def _complete_lists(states: Sequence[State], names: Sequence[str]) -> list[int]:
         if len(held) < count:
             missing = itertools.islice((f"{i}/{count}" for i in range(count) if i not in held), _NAMES_SHOWN)
             also = "; the shards were not all trained on the same files" if len(holders) > 1 else ""
-            raise ModelError(f"of what {min(held.values())} learnt, a shard is missing: {', '.join(missing)}{also}")
+            raise ModelError(
+                f"the shards that go with {min(held.values())} are incomplete; missing: {', '.join(missing)}{also}"
+            )
     return [mark for mark, _ in holders]

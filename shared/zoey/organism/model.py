@@ -13,7 +13,7 @@ from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Settings
-from zoey.errors import InputError, OptionError
+from zoey.errors import InputError, ModelError, OptionError
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.organism import explanation, formats, merging, readout, scoring, training
@@ -30,6 +30,7 @@ from zoey.swarm import Agent
 from zoey.text import tokenizer, words
 from zoey.text.chunks import Cursor, batches, chunks
 from zoey.text.draft import Completion, Draft
+from zoey.text.inputs import without_secrets
 from zoey.text.sources import Ids, Inputs, open_source, read_chunks
 from zoey.text.windows import Window
 
@@ -78,6 +79,8 @@ class Organism:
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
         """Check a model file, or a run's newest checkpoint, and map it. Only `save` changes the file."""
         if isinstance(source, str | os.PathLike):
+            if "://" in str(source):
+                raise ModelError(f"{without_secrets(str(source))} is a URL; download the model, and name the file")
             return cls._of(formats.load(runs.model_path(Path(source))))
         return cls._of(formats.read(source, "the snapshot"))
 
@@ -278,4 +281,7 @@ class Organism:
 
 
 def _names_json(path: str | os.PathLike[str]) -> bool:
+    """Of a name that a model is about to get."""
+    if Path(path).suffix.lower() == ".trinity":
+        raise OptionError(f"{path} is a name for Trinity's models; end it with .zoey, or use zoey trinity train")
     return Path(path).suffix.lower() == ".json"

@@ -22,7 +22,7 @@ _READ_EVERY = ((16 * WINDOW, 1), (64 * WINDOW, 4), (512 * WINDOW, 8), (math.inf,
 # A new model learns in slices of this many tokens, or its mixers would find the map empty and learn to ignore it.
 _FIRST_SLICES = 128
 _SEED_STRIDE = 0x2545F4914F6CDD1D
-_REMEMBERED = 32 * WINDOW  # tokens behind the running perplexity
+_REMEMBERED = 64 * WINDOW  # tokens learnt, over which the running perplexity fades
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
 _PROBE_LAG = 16  # windows that may wait for the probe's thread
 
@@ -50,6 +50,7 @@ class Learner:
         self._steps: deque[Future[StepReport]] = deque()
         self._reports: deque[StepReport] = deque()
         self._loss, self._weighed = 0.0, 0
+        self._read_every = 1  # windows, for which each one that is read stands
         self.blind_once = False  # the next classic step measures the blind scores too
         self.waited = 0.0  # seconds, for the classic organism
 
@@ -110,7 +111,7 @@ class Learner:
 
     def _learn_sparse(self, sparse: SparseMap, window: Window) -> None:
         state = self._state
-        every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
+        every = self._read_every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
         rate = mixer.rate(state.tokens_seen) if state.windows_seen % every == 0 else 0.0
         clock = (state.classic.seed * _SEED_STRIDE + state.tokens_seen) % (1 << 62)
         length = _FIRST_SLICES if state.tokens_seen < WINDOW else window.length
@@ -123,7 +124,7 @@ class Learner:
         sparse.age(state.tokens_seen, state.tokens_seen + window.length, clock)
 
     def _note(self, probabilities: F32) -> None:
-        self._weigh(-float(np.log(probabilities).mean()), len(probabilities))
+        self._weigh(-float(np.log(probabilities).mean()), len(probabilities) * self._read_every)
 
     def _weigh(self, loss: float, tokens: int) -> None:
         self._weighed = min(self._weighed + tokens, _REMEMBERED)

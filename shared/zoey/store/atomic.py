@@ -31,7 +31,7 @@ class Writer:
                 except BlockingIOError:
                     os.close(self._held)
                     raise ModelError(
-                        f"another {self._holder} is writing {self.path}; wait for it, or use another path"
+                        f"another {self._holder} is writing {self.path}; let it end, or use another path"
                     ) from None
                 if os.fstat(self._held).st_nlink:
                     return self
@@ -85,7 +85,9 @@ def reading(path: Path, maker: str) -> Iterator[BinaryIO]:
         with path.open("rb") as file:
             yield file
     except FileNotFoundError:
-        raise ModelError(f"{path} does not exist; check the path, or make it with {maker}") from None
+        raise ModelError(
+            f"the model '{path}' does not exist; check the path and the arguments' order, or make it with {maker}"
+        ) from None
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror or error}; name a model file") from None
 

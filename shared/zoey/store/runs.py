@@ -1,6 +1,7 @@
 """The folder of a run of the services."""
 
 import os
+import re
 from pathlib import Path
 
 from zoey.errors import ModelError
@@ -34,3 +35,19 @@ def model_path(path: Path) -> Path:
         if (folder / LATEST).is_file():
             return folder / Path((folder / LATEST).read_text(errors="replace").strip()).name
     raise ModelError(f"{path} is a directory with no checkpoint in it; name a model file, or the --dir of a run")
+
+
+def checkpoint_name(tokens_seen: int) -> str:
+    return f"zoey-{tokens_seen:015}.zoey"
+
+
+def newest(folder: Path) -> Path | None:
+    """A run's newest checkpoint, going by the names alone."""
+    found = [path for path in (folder / CHECKPOINTS).glob("*.zoey") if age_of(path.name) is not None]
+    return max(found, default=None)
+
+
+def age_of(name: str) -> int | None:
+    """The tokens_seen in a checkpoint's name, or None for any other name."""
+    match = re.fullmatch(r"zoey-([0-9]{15,20})(-[0-9a-f]{8})?\.zoey", name)
+    return int(match[1]) if match else None

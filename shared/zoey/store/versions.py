@@ -1,5 +1,8 @@
 """How a stored thing says what it is, so that a later release's is refused as such and not as damaged."""
 
+import re
+from typing import Annotated
+
 import msgspec
 
 from zoey.errors import NewerFormat
@@ -7,8 +10,18 @@ from zoey.errors import NewerFormat
 TRINITY_MAGIC = b"TRN\x01"
 
 
+_ZOEY = re.compile(
+    rb'PK\x03\x04.{26}cells\.npy|\{"step":\d+,"tokens_seen":\d+,"best_score":[^,]+,"eval_best_acc"', re.DOTALL
+)
+
+
+def starts_a_model(head: bytes) -> bool:
+    """Whether these are the first bytes of a model as Zoey or Trinity saves one, so that a mix-up can be named."""
+    return bool(_ZOEY.match(head)) or head.startswith(TRINITY_MAGIC)
+
+
 class _Versioned(msgspec.Struct):
-    format: int = 1  # the specification's checkpoints name none
+    format: Annotated[int, msgspec.Meta(ge=1)] = 1  # the specification's checkpoints name none
 
 
 def refuse_newer(name: object, json: bytes | str, known: int) -> None:

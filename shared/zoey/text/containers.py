@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from zoey.errors import InputError
+from zoey.store.versions import starts_a_model
 from zoey.text.inputs import Input, explained
 
 if sys.version_info >= (3, 14):
@@ -47,6 +48,10 @@ def decompressed(source: Input, raw: io.BufferedReader) -> Any:
 
 
 def as_text(source: Input, stream: Any, head: bytes, encoding: str) -> io.TextIOWrapper:
+    if starts_a_model(head):
+        raise InputError(
+            f"{source} is a model, and not text; zoey train takes a model after -o, and zoey up after --model"
+        )
     if _ARCHIVE.match(head):
         raise InputError(f"{source} is an archive; unpack it, and name the folder")
     if codecs.lookup(encoding).name.startswith("utf-8"):

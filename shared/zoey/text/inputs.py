@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
-from zoey.errors import InputError, ZoeyError, brief
+from zoey.errors import InputError, ZoeyError, brief, needs
 
 STDIN = "-"
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -114,4 +114,6 @@ def explained(name: object, remote: bool) -> Iterator[None]:
             raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
         if not remote:
             raise
-        raise InputError(f"cannot read {name} ({without_secrets(brief(error.__cause__ or error))})") from None
+        if isinstance(cause := error.__cause__ or error, ModuleNotFoundError) and cause.name:
+            raise InputError(needs(f"reading {name}", cause.name.partition(".")[0])) from None
+        raise InputError(f"cannot read {name} ({without_secrets(brief(cause))})") from None

@@ -7,8 +7,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from zoey.errors import InputError, NewerFormat
+from zoey.errors import InputError, ModelError, NewerFormat
 from zoey.store.versions import TRINITY_MAGIC as MAGIC
+from zoey.store.versions import starts_a_model
 from zoey.trinity.forward import CONTEXT, HEADS, ROLES
 from zoey.trinity.weights import DIMENSION_RANGE, Weights
 from zoey.vsa import pack, unpack
@@ -16,6 +17,7 @@ from zoey.vsa import pack, unpack
 VERSION = (1, 0)
 
 _HEADER, _METADATA, _CRC = struct.Struct("<4sBBHHHIIIII"), struct.Struct("<IfffIQ"), struct.Struct("<I")
+_HEAD = 256  # bytes, enough to know a model of any kind
 _MOST_COUNT = 0xFFFFFFFF
 _LARGEST = 1 << 28  # bytes; twice what the most symbols take at the most dimensions
 
@@ -46,7 +48,10 @@ def to_bytes(weights: Weights, metadata: Metadata) -> bytes:
 
 def read(file: BinaryIO, name: object) -> tuple[Weights, Metadata]:
     """Raises ValueError with what is wrong. It trusts no size in the header that disagrees with the file's length."""
-    header, length = file.read(_HEADER.size), file.seek(0, os.SEEK_END)
+    head, length = file.read(_HEAD), file.seek(0, os.SEEK_END)
+    if starts_a_model(head) and not head.startswith(MAGIC):
+        raise ModelError(f"{name} is Zoey's model; leave the word trinity out of the command")
+    header = head[: _HEADER.size]
     if len(header) < _HEADER.size or header[:3] != MAGIC[:3]:
         raise ValueError(
             "it is cut short" if header[:4] == MAGIC else "it is another kind of file" if header else "it is empty"
