@@ -24,7 +24,10 @@ class Display(contextlib.ExitStack):
 
             words = TextColumn("{task.description}", markup=False)
             self._bar = Progress(BarColumn(12), TaskProgressColumn(), TimeRemainingColumn(compact=True), words)
-            self._task, self._below = self._bar.add_task("starting", total=None), Text(style="dim", no_wrap=False)
+            self._task, self._below = (
+                self._bar.add_task("starting", total=None),
+                Text(style="dim", no_wrap=False, overflow="fold"),
+            )
             both, console = Group(self._bar, self._below), Console(stderr=True, soft_wrap=True)
             self.enter_context(Live(both, console=console, transient=True, redirect_stdout=sys.stdout.isatty()))
         return self
