@@ -4,7 +4,7 @@ import functools
 import gzip
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import resources
 
 import numpy as np
@@ -54,13 +54,13 @@ def encoding() -> tiktoken.Encoding:
     return tiktoken.Encoding(NAME, pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={BOUNDARY: END_OF_TEXT})
 
 
-def encode(text: str) -> Tokens:
+def encode(text: str, by_piece: Callable[[str], Tokens] | None = None) -> Tokens:
     """The ids of a text of any length, with no end-of-text.
 
     >>> encode("Hello world").tolist()
     [15496, 995]
     """
-    return np.concatenate([encode_piece(piece) for piece in pieces([text])])
+    return np.concatenate([*map(by_piece or encode_piece, pieces([text]))])
 
 
 def as_tokens(ids: ArrayLike) -> Tokens:

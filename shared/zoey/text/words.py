@@ -32,9 +32,7 @@ _AHEAD = 12
 
 def encode(text: str) -> Tokens:
     """`tokenizer.encode`, but quicker."""
-    if len(text) < _SHORTEST:
-        return tokenizer.encode_piece(text)
-    return np.concatenate([encode_piece(piece) for piece in tokenizer.pieces([text])])
+    return tokenizer.encode_piece(text) if len(text) < _SHORTEST else tokenizer.encode(text, encode_piece)
 
 
 def encode_piece(text: str) -> Tokens:
