@@ -135,7 +135,7 @@ class Organism:
 
     def continues(self, other: "Organism") -> bool:
         """Whether this is `other`, or a later stage of it, as far as their settings and their first text show."""
-        return self._state.lineage == other._state.lineage and self.tokens_seen >= other.tokens_seen
+        return self._state.continues(other._state)
 
     @property
     def classic(self) -> Classic:

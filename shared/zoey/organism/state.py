@@ -80,6 +80,9 @@ class State:
         origin = [self.size, self.classic.seed, self.classic.config.differences(), self.origin]
         return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
+    def continues(self, other: "State") -> bool:
+        return self.lineage == other.lineage and self.tokens_seen >= other.tokens_seen
+
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:
         return self.sparse or ResidualSoftmax(self.classic.map)
