@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import digest, error_of, run, write_records
+from test_store import fill
 from test_training import train
 
 import zoey
@@ -68,9 +69,9 @@ def test_the_checkpoint_stays_at_tens_of_kilobytes(checkpoint):
     model.classic.map.acc[:] = -32767
     for index in range(5, 32):
         model.classic.swarm.replace(index, "out = bundle(ctx, ctx, ctx);" * 12)
-    model._state.ledger.files = dict.fromkeys(range(100_000))
+    fill(model._state.ledger, 10_000)
     model.save(checkpoint)
-    assert checkpoint.stat().st_size < 30_000
+    assert checkpoint.stat().st_size < 35_000
 
 
 def test_another_map_ver_clean_starts_the_map_and_keeps_the_old_file(tmp_path, checkpoint):

@@ -125,9 +125,9 @@ def test_the_public_names():
 
 def test_one_version_is_named_everywhere():
     version = run("--version").stdout.removeprefix("zoey ").strip()
-    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    assert f"\n## {'Unreleased' if '.dev' in version else version}\n" in (ROOT / "CHANGELOG.md").read_text()
     pages = [*(ROOT / "k8s").rglob("*.yaml"), ROOT / "docs/deployment.md"]
-    tags = [tag for page in pages for tag in re.findall(r'(?:newTag: "|zoey[\w-]*:)(\d+\.[\d.]+)', page.read_text())]
+    tags = [tag for page in pages for tag in re.findall(r'(?:newTag: "|zoey[\w-]*:)(\d+\.[\w.]+)', page.read_text())]
     assert set(tags) == {version}
 
 

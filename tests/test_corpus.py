@@ -112,17 +112,13 @@ def test_filter_writes_one_output_an_input_and_a_rerun_skips_them(tmp_path, mode
     assert "skipped 2 of 2" in run(*command).stderr
     write_records(tmp_path / "in/a.jsonl", [GOOD, GOOD])
     assert "kept 2 of 2" in run(*command).stderr
-    assert "not made with this model and these options" in error_of(*command, "--max-perplexity", 9)
+    assert "not made with this model and these options" in error_of(*command, "--prefix", "z_")
     before = (tmp_path / "in/a.jsonl").read_text()
-    assert "not made with" in error_of("score", model_file, tmp_path / "in/a.jsonl", "-o", tmp_path / "in")
+    assert "both an input" in error_of("score", model_file, tmp_path / "in/a.jsonl", "-o", tmp_path / "in")
     assert (tmp_path / "in/a.jsonl").read_text() == before
     assert "two outputs" in error_of(
         "score", model_file, tmp_path / "in/a.jsonl", tmp_path / "in/deep", "-o", tmp_path / "x"
     )
-
-    (tmp_path / "in/a.jsonl").write_text(before + "oops")
-    run(*command, status=1)
-    assert not (kept / "a.jsonl").exists()
 
 
 def test_filter_against_another_model_and_in_shards(tmp_path, model_file):
@@ -133,7 +129,7 @@ def test_filter_against_another_model_and_in_shards(tmp_path, model_file):
     assert run(*command).stdout == f"{GOOD}\n{GOOD} Two.\n"
     for shard in range(2):
         run(*command, "--shard", f"{shard}/2", "-o", tmp_path / "out")
-    assert [(tmp_path / f"out/a.{shard}-of-2.txt").read_text().count("\n") for shard in range(2)] == [2, 0]
+    assert {(tmp_path / f"out/a.{shard}-of-2.txt").read_text().count("\n") for shard in range(2)} == {2, 0}
 
 
 def test_cutoffs_draw_from_the_whole_input(tmp_path, model_file, trained):

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoey import Files, InputError, Organism
-from zoey.text import containers, documents
+from zoey.text import containers, records
 from zoey.text.chunks import Chunk, Cursor
 from zoey.text.tokenizer import END_OF_TEXT
 from zoey.text.windows import windows
@@ -58,7 +58,7 @@ def test_text_files_and_their_lines(tmp_path):
     assert read(tmp_path / "b.txt", data + b"\r\n") == read(tmp_path / "a.txt")
     assert read(tmp_path / "b.txt", b"a NUL\0 and\n\n") == ["a NUL\0 and\n"]
     assert read(tmp_path / "a.txt", lines=True) == ["one", long, "two"]
-    assert read(tmp_path / "a.txt", lines=True, shard=(0, 2)) == ["one", "two"]
+    assert sorted(read(tmp_path / "a.txt", lines=True, shard=(i, 2)) for i in range(2)) == [["one", "two"], [long]]
     assert read(tmp_path / "a.txt", "é".encode("utf-16"), encoding="utf-16") == ["é"]
     assert read(tmp_path / "a.txt", b'{"body": "b"}', field="body") == ["b"]
 
@@ -87,9 +87,9 @@ def test_bad_files_are_named_with_the_cause(tmp_path, name, data, message):
 
 
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "LONGEST_RECORD", 100)
-    with pytest.raises(InputError, match="over 100 characters"):
-        read(write_records(tmp_path / "a.jsonl", ["x" * 100]))
+    monkeypatch.setattr(records, "LONGEST", 100_000)
+    with pytest.raises(InputError, match="over 100,000 characters"):
+        read(write_records(tmp_path / "a.jsonl", ["x" * 100_000]))
 
 
 def test_a_folder_is_listed_in_order_once(tmp_path):
@@ -105,7 +105,7 @@ def test_shards_share_out_every_document(tmp_path):
     for name in "abc":
         write_records(tmp_path / f"{name}.jsonl", [f"{name}{n}" for n in range(7)])
     shards = [read(tmp_path, shard=(i, 3)) for i in range(3)]
-    assert [len(shard) for shard in shards] == [7, 7, 7]
+    assert all(6 <= len(shard) <= 9 for shard in shards)
     assert sorted(text for shard in shards for text in shard) == read(tmp_path)
 
 
@@ -143,7 +143,8 @@ def test_parquet(tmp_path):
     pyarrow.parquet.write_table(
         pyarrow.table({"text": TEXTS, "meta": [{"title": t} for t in "abc"]}), path := tmp_path / "A.PARQUET"
     )
-    assert (read(path), read(path, field="meta.title"), read(path, shard=(1, 2))) == (TEXTS, [*"abc"], TEXTS[1:2])
+    assert (read(path), read(path, field="meta.title")) == (TEXTS, [*"abc"])
+    assert sorted(read(path, shard=(i, 2)) for i in range(2)) == [TEXTS[1:2], TEXTS[::2]]
     with pytest.raises(InputError, match="cut off"):
         read(path, path.read_bytes()[:-20])
 

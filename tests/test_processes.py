@@ -90,7 +90,7 @@ def test_a_write_that_fails_leaves_the_last_good_model(tmp_path, corpus, model_f
     message = error_of(
         "train", corpus, "-o", model_file, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
-    assert "last saved model is intact" in message
+    assert "last saved there is intact" in message
     assert model_file.read_bytes() == before
     assert list(tmp_path.iterdir()) == [model_file]
 

@@ -28,7 +28,7 @@ WINDOW = [np.uint16([5, 6, 50256]).tobytes(), 0, np.uint16([6, 50256]).tobytes()
 JOB = {"queries": bytes(400), "top": 2, "tokens": bytes(8), "histogram": True}
 
 
-def frame(kind, version=1, **fields):
+def frame(kind, version=2, **fields):
     return msgpack.packb([version, {"type": kind, **fields}])
 
 
@@ -48,7 +48,7 @@ class Peer(contextlib.ExitStack):
             *self.identity, data = self.socket.recv_multipart()
             version, message = msgpack.unpackb(data, strict_map_key=False)
             if message["type"] == kind:
-                assert version == 1
+                assert version == 2
                 return message
 
 
@@ -84,7 +84,7 @@ def test_a_teacher_written_from_the_docs(trainer):
         ([b"\xc1 not msgpack"], "garbage"),
         ([frame("Launch")], "garbage"),
         ([frame("Hurry"), b"a second frame"], "garbage"),
-        ([frame("Hurry", version=2)], "wrong_version"),
+        ([frame("Hurry", version=1)], "wrong_version"),
         ([frame("Piece", data=bytes(17 << 20))], "oversized"),
         ([frame("Credit")], "out_of_turn"),
         ([frame("Batch", cursor=[0, 0, 0], windows=[[b"\xff\xff", *WINDOW[1:]]])], "garbage"),
@@ -182,7 +182,7 @@ def near_misses(draw):
 
 
 @settings(max_examples=600)
-@given(st.binary() | near_misses() | st.just(b"\x92\x01" + b"\x91" * 100_000))
+@given(st.binary() | near_misses() | st.just(b"\x92\x02" + b"\x91" * 100_000))
 def test_fuzzed_frames_are_refused_or_sound(data):
     with contextlib.suppress(messages.Refused, ZoeyError):
         message = messages.decode([data])

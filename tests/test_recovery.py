@@ -59,6 +59,7 @@ def test_a_damaged_newest_checkpoint_is_set_aside_and_its_text_replayed(cluster,
 def test_the_trainer_never_starts_afresh_over_checkpoints(cluster, english):
     three_checkpoints(cluster, english)
     good = {path: path.read_bytes() for path in checkpoints(cluster)}
+    expected = digest(max(good))
     for path in good:
         path.write_bytes(b"")
     cluster.start("trainer")
@@ -75,7 +76,7 @@ def test_the_trainer_never_starts_afresh_over_checkpoints(cluster, english):
     oldest = min(good)
     oldest.write_bytes(good[oldest])
     cluster.finish()
-    assert max(good).read_bytes() == good[max(good)]
+    assert digest(max(good)) == expected
 
 
 def test_a_replaced_trainer_cannot_save_over_its_successor(tmp_path):

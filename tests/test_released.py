@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 import zlib
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -30,6 +31,9 @@ def expected(release, name):
 
 
 def test_some_release_has_todays_formats():
+    if ".dev" in version("zoey-vsa"):
+        pytest.skip("formats may change until the version is released")
+
     def formats(folder):
         model, label = (json.loads((folder / name).read_text()) for name in ("model.json", "run/warehouse/.warehouse"))
         return model["format"], label["format"], tuple((folder / "model.trinity").read_bytes()[4:6])
@@ -54,6 +58,13 @@ def test_it_knows_what_it_has_read_and_goes_on_learning(release, name):
     after = zoey.Organism.load(release / name)
     assert after.tokens_seen == before.tokens_seen + 3
     assert after.continues(before)
+
+
+@pytest.mark.parametrize("name", ["model.zoey", "model.json"])
+def test_once_it_has_seen_its_files_again_it_knows_them_by_their_text(release, name):
+    assert "learnt 0 tokens" in run("train", "learnt.txt", "-o", name, cwd=release).stdout
+    (release / "grown.txt").write_bytes((release / "learnt.txt").read_bytes() + b"one more\n")
+    assert "learnt 3 tokens" in run("train", "grown.txt", "-o", name, cwd=release).stdout
 
 
 def test_trinity_goes_on_learning(release):

@@ -1,6 +1,7 @@
 """The services at work, as real processes."""
 
 import json
+import os
 import signal
 import threading
 import time
@@ -149,6 +150,46 @@ def test_random_bytes_as_a_request_get_a_clear_status(running):
             except grpc.RpcError as error:
                 assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert running.status("decoder").refused["bad_argument"] > 100
+
+
+def test_calls_whose_requests_come_late_hold_up_no_others(running):
+    def late():
+        release.wait()
+        yield b""
+
+    release, channel = threading.Event(), running.client("decoder").channel
+    try:
+        waiting = [channel.stream_unary("/zoey.v1.Decoder/Predict").future(late()) for _ in range(200)]
+        time.sleep(1)
+        assert health(channel, "liveness") == "SERVING"
+        assert running.call("decoder", "Predict", text="The", timeout=10).predictions
+        assert not any(each.done() for each in waiting)
+    finally:
+        release.set()
+    assert all(each.result(60) for each in waiting)
+
+
+@pytest.mark.skipif(not Path("/proc").exists(), reason="reads /proc")
+def test_cleanup_stops_at_its_deadline_and_many_take_little_memory(running):
+    def cleanup(timeout):
+        try:
+            return len(running.call("decoder", "Cleanup", queries=[bytes(200)] * 4096, top=64, timeout=timeout).recalls)
+        except ServiceError as error:
+            return error.code
+
+    def seconds_of_work():
+        return sum(map(int, (process / "stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+    process, before = Path(f"/proc/{running.processes['decoder'].pid}"), resident(running.processes["decoder"])
+    (process / "clear_refs").write_text("5")  # resets its peak
+    with ThreadPoolExecutor(12) as pool:
+        start = seconds_of_work()
+        assert list(pool.map(cleanup, [180] * 12)) == [4096] * 12
+        whole = seconds_of_work() - start
+        assert set(pool.map(cleanup, [0.1] * 12)) == {"DEADLINE_EXCEEDED"}
+    assert cleanup(180) == 4096  # its turn comes after any that are still at work
+    assert seconds_of_work() - start - whole < whole / 3
+    assert int((process / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1000 < before + 200
 
 
 def test_status_watch_metrics_and_logs(running, english):

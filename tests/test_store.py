@@ -9,7 +9,8 @@ import zoey
 from zoey import ModelError, Organism
 from zoey.memory.sparse import Layout
 from zoey.store import archive
-from zoey.text import ledger
+from zoey.text.learnt import ledger
+from zoey.text.learnt.fingerprint import Fingerprint
 
 
 def rewrite(path, **changes):
@@ -40,11 +41,25 @@ def test_loading_changes_nothing(model_file, trained):
     assert model_file.read_bytes() == before
 
 
+def fill(record, files):
+    """A ledger with so many files, and too much of everything else, in its longest numbers."""
+    large, half = [2**64 - 1 - n for n in range(200)], [2**32 - 1 - n for n in range(files + 200)]
+    entries = [ledger.Entry(Fingerprint(n << 32, *[n] * 7), n, n) for n in half[:files]]
+    record.apply(ledger.Change(entries=ledger.pack_entries(entries)))
+    record.begun = dict.fromkeys(half[:200], ledger.Begun(half[0], half[0], 2**50, 2**30, half[0], 2**50, half[0]))
+    record.listed = dict.fromkeys(large, ledger.Listed(2**40, large[0], large[0]))
+    record.shards = {(2**20 - n, 2**20): large[0] for n in range(200)}
+    record.warehouses = dict.fromkeys(large, (2**40, 2**28, 2**24))
+    record.spells = [(half[0], 2**62)] * 200
+
+
+@pytest.mark.parametrize("overflowing", [False, True])
 @pytest.mark.parametrize("size", [256 << 10, 300_001, 1 << 20, 4 << 20, 16 << 20])
 @pytest.mark.parametrize("config", [{}, {"swarm.dsl": 64, "swarm.brainfuck": 64, "gates.margin": 1 / 3}])
-def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, config):
+def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, config, overflowing):
     model = Organism(size, seed=2**63 - 1, config=config)
-    state, large = model._state, [2**64 - 1 - n for n in range(30_000)]
+    files = 30_000 if overflowing else model._state.ledger.room * 3 // 4 // 44
+    state = model._state
     state.tokens_seen = state.windows_seen = 2**62
     classic = model.classic
     classic.step, classic.map.acc[:], state.swarm_every = 2**62, -32767, 2**32
@@ -52,11 +67,8 @@ def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, 
     for agent in classic.swarm.agents()[2:]:
         classic.swarm.replace(agent.index, "out = bundle(ctx, ctx, ctx);" * 12 if agent.kind == "dsl" else "+" * 128)
     classic.swarm.scores = [-1.2345678901234567e-10] * len(classic.swarm.scores)
-    state.ledger.files, state.ledger.lists = dict.fromkeys(large), dict.fromkeys(large)
-    state.ledger.open_files = dict.fromkeys(large[: 2 * ledger.UNFINISHED], (2**50, 2**30))
-    state.ledger.open_lists = dict.fromkeys(large[: 2 * ledger.UNFINISHED], 2**40)
-    state.ledger.shards, state.origin = [(10**9, 10**9, large[0])] * 2 * ledger.SHARDS, large[0]
-    state.ledger.warehouses = dict.fromkeys(large[: 2 * ledger.WAREHOUSES], (2**40, 2**28, 2**24))
+    fill(state.ledger, files)
+    state.origin = 2**64 - 1
     model.save(tmp_path / "model.zoey")
     assert 0.85 * size < (tmp_path / "model.zoey").stat().st_size <= size
 

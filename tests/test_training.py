@@ -114,13 +114,13 @@ def test_more_files_than_the_ledger_holds(tmp_path, english):
     assert train(path, folder).tokens == 3
 
 
-def test_files_that_look_alike_are_both_learnt(tmp_path, english):
+def test_a_copy_is_learnt_once_however_often_it_is_interrupted(tmp_path, english):
     for name in "ab":
         (tmp_path / "text" / name).mkdir(parents=True)
         (tmp_path / "text" / name / "same.txt").write_text("".join(english[:10]))
     while not (done := train(tmp_path / "model.zoey", tmp_path / "text", stop_after=2)):
         pass
-    assert done.tokens_seen == 2 * (len(encode("".join(english[:10]))) + 1)
+    assert done.tokens_seen == len(encode("".join(english[:10]))) + 1
 
 
 def test_what_came_before_a_bad_file_is_kept(tmp_path, folder):

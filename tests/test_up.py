@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from cluster import eventually, free_ports
 from conftest import ZOEY, digest, error_of, run, run_code, tool, write_records
+from test_learning_once import many, sentences, tokens
 
 import zoey
 from zoey.v1 import control_pb2
@@ -80,9 +81,46 @@ def test_a_run_can_start_from_a_model(tmp_path, model_file):
     assert model_file.read_bytes() == before
     run("train", tmp_path / "new.txt", "-o", model_file)
     assert digest(tmp_path / "run") == digest(model_file)
-    for size, name, message in (("1MiB", "other.zoey", "did not go on from"), (None, "other.json", "need a .zoey")):
+    assert "did not begin with" in error_of(*command, model_file)
+    for size, name, message in (("1MiB", "other.zoey", "did not begin with"), (None, "other.json", "need a .zoey")):
         zoey.Organism(size).save(tmp_path / name)
         assert message in error_of(*command, tmp_path / name)
+
+
+def test_it_knows_text_as_zoey_train_does(tmp_path):
+    def up_and_train(*options):
+        run(*command, *options)
+        run("train", "in", "-o", "model.zoey", "--size", "256KiB", *options, cwd=tmp_path)
+        assert digest(tmp_path / "run") == digest(tmp_path / "model.zoey")
+        return zoey.Organism.load(tmp_path / "run").tokens_seen
+
+    folder, lines = many(tmp_path / "in", 150), sentences(3000, 999)
+    command = ["up", folder, "--dir", tmp_path / "run", "--port", free_ports(), "--until-done", "--size", "256KiB"]
+    command += ["--decoders", 0]
+    write_records(folder / "a.jsonl", lines)
+    age = up_and_train()
+    (folder / "00005.txt").unlink()
+    (folder / "a.jsonl").rename(folder / "b.jsonl")
+    assert up_and_train() == age
+    lines[7] = "Mended."  # which is only known if the new name was saved, though nothing was learnt
+    write_records(folder / "b.jsonl", [*lines, "More."])
+    assert up_and_train() == (age := age + tokens("Mended.", "More."))
+    write_records(folder / "b.jsonl", lines[:-9])
+    assert "cannot tell" in run(*command, status=1).stderr.splitlines()[-1]
+    assert up_and_train("--if-unsure", "skip") == age
+
+
+def test_a_damaged_newest_checkpoint_gives_way_to_a_reader(tmp_path):
+    for text in ("one", "two"):
+        (tmp_path / f"{text}.txt").write_text(text)
+        run("up", f"{text}.txt", "--dir", "run", "--port", free_ports(), "--until-done", "--size", "1MiB", cwd=tmp_path)
+    older, newest = sorted((tmp_path / "run/checkpoints").glob("*.zoey"))
+    newest.write_bytes(newest.read_bytes()[:-9])
+    done = run("info", tmp_path / "run", "--json")
+    assert json.loads(done.stdout)["digest"] == digest(older)
+    assert f"{newest} is damaged; using the older checkpoint {older.name}" in done.stderr
+    older.write_bytes(b"")
+    assert f"{newest} is not a sound" in error_of("info", tmp_path / "run")
 
 
 @pytest.mark.parametrize(

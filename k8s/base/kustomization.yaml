@@ -25,4 +25,4 @@ configMapGenerator:
       - ZOEY_THREADS=2
 images:
   - name: zoey
-    newTag: "0.1.0"
+    newTag: "0.2.0.dev0"

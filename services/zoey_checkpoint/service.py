@@ -15,7 +15,7 @@ from zoey.store import runs
 from zoey.store.atomic import sync_file
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import demo
-from zoey.wire.control import CallError
+from zoey.wire.calls import CallError
 from zoey.wire.dial import Dialer
 from zoey.wire.link import Link
 from zoey.wire.messages import PIECE_BYTES, Claim, Replaced, Snapshot, StoreOffer

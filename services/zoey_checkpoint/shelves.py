@@ -9,6 +9,7 @@ import fsspec
 
 from zoey.errors import OptionError, needs
 from zoey.store.atomic import Writer
+from zoey.store.permissions import OWNER_ALONE, PRIVATE_FOLDER
 from zoey.store.runs import age_of
 
 _HUB = "hf://"
@@ -39,11 +40,11 @@ class FolderShelf:
         self._folder = folder
 
     def names(self) -> list[str]:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         return [path.name for path in self._folder.iterdir()]
 
     def put(self, name: str, file: BinaryIO) -> None:
-        with Writer(self._folder / name) as writer, writer.replacing() as copy:
+        with Writer(self._folder / name) as writer, writer.replacing(OWNER_ALONE) as copy:
             shutil.copyfileobj(file, copy)
 
     def get(self, name: str, file: BinaryIO) -> None:

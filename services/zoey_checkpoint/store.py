@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple, Self
 from zoey.errors import ModelError, UnsoundModel
 from zoey.organism import formats
 from zoey.store.atomic import Writer, sync_folder
+from zoey.store.permissions import OWNER_ALONE, make_private
 from zoey.store.runs import LATEST, TRAINER, age_of, checkpoint_name
 from zoey.wire.messages import Claim, Holdings
 
@@ -47,6 +48,7 @@ class Store(contextlib.ExitStack):
         self.number, self._holder = 0, ""
 
     def __enter__(self) -> Self:
+        make_private(self.folder)
         self._latest = self.enter_context(Writer(self.folder / LATEST, holder="checkpoint service"))
         self._incoming = self.enter_context(Writer(self.folder / "incoming.zoey"))
         with contextlib.suppress(FileNotFoundError, ValueError):  # with no holder, every running trainer is refused
@@ -92,7 +94,7 @@ class Store(contextlib.ExitStack):
             return True
         if claim.running and self.kept:
             return False
-        with Writer(self.folder / TRAINER) as writer, writer.replacing() as file:
+        with Writer(self.folder / TRAINER) as writer, writer.replacing(OWNER_ALONE) as file:
             file.write(f"{self.number + 1} {claim.trainer}\n".encode())
         self.number, self._holder = self.number + 1, claim.trainer
         return True
@@ -100,7 +102,7 @@ class Store(contextlib.ExitStack):
     @contextlib.contextmanager
     def receiving(self) -> Iterator[BinaryIO]:
         """A file to fill with a snapshot, before `keep` is called."""
-        with self._incoming.replacing() as file:
+        with self._incoming.replacing(OWNER_ALONE) as file:
             yield file
 
     def keep(self) -> Stored:
@@ -125,7 +127,7 @@ class Store(contextlib.ExitStack):
     def _name_latest(self) -> None:
         line = f"{self.kept[0].name}\n".encode()
         if not self._latest.path.exists() or self._latest.path.read_bytes() != line:
-            with self._latest.replacing() as file:
+            with self._latest.replacing(OWNER_ALONE) as file:
                 file.write(line)
 
 

@@ -1,7 +1,10 @@
 """The decoder. It keeps nothing of its own, so replicas can come and go."""
 
 import asyncio
+import contextlib
 import logging
+import threading
+from collections.abc import Iterator
 
 import grpc
 import numpy as np
@@ -16,9 +19,9 @@ from zoey.parallel import thread_count
 from zoey.sizes import parse_size
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import jobs
-from zoey.wire.control import CallError, bounded, checked_text
+from zoey.wire.calls import Call, CallError, bounded, checked_text, long_call
 from zoey.wire.dial import Dialer
-from zoey.wire.link import Link
+from zoey.wire.link import TICK, Link
 from zoey.wire.messages import CleanerOffer, Job, ReaderOffer, Serving, Snapshot
 from zoey.wire.service import Service
 from zoey.wire.settings import DecoderSettings
@@ -31,6 +34,8 @@ MOST_TOKENS = 1024
 MOST_QUERIES = 4096
 MOST_ROWS = 64  # in a cleanup's top, and in its tokens
 _CREDIT, _GPU_CREDIT = 3, 16  # jobs
+_SLICE, _GPU_SLICE = 64, 512  # queries of a call that are cleaned up at once
+_LONG_TEXT = 1 << 16  # characters
 
 
 class Decoder(Service[DecoderSettings]):
@@ -42,6 +47,7 @@ class Decoder(Service[DecoderSettings]):
         self._device = ""
         self._model: Organism | None = None
         self._jobs = self._queries = 0
+        self._turns = threading.Semaphore(thread_count(settings.threads))  # at work that takes time and memory
         self._cleaner = Dialer(self.node, settings.trainer, "cleaner", self._clean)
         self._reader = Dialer(self.node, settings.trainer, "reader", self._read)
 
@@ -96,23 +102,26 @@ class Decoder(Service[DecoderSettings]):
             queries=self._queries,
         )
 
-    def Predict(self, request: pb.PredictRequest, _: object) -> pb.PredictResponse:
+    def Predict(self, request: pb.PredictRequest, call: Call) -> pb.PredictResponse:
         top, model = bounded(request, "top", defaults.TOP, 1, MOST_TOP), self._latest()
-        predictions = [
-            pb.Prediction(id=each.id, token=each.token, probability=each.probability)
-            for each in model.predict(checked_text(request.text), top)
-        ]
+        with self._text(request, call) as text:
+            likeliest = model.predict(text, top)
+        predictions = [pb.Prediction(id=each.id, token=each.token, probability=each.probability) for each in likeliest]
         return pb.PredictResponse(predictions=predictions, tokens_seen=model.tokens_seen)
 
-    def Generate(self, request: pb.GenerateRequest, _: object) -> pb.GenerateResponse:
+    def Generate(self, request: pb.GenerateRequest, call: Call) -> pb.GenerateResponse:
         most, model = bounded(request, "max_tokens", defaults.MAX_TOKENS, 1, MOST_TOKENS), self._latest()
         seed = request.seed if request.HasField("seed") else None
-        done = model.generate(checked_text(request.text), max_tokens=most, temperature=request.temperature, seed=seed)
+        with self._text(request, call) as text:
+            done = model.generate(
+                text, max_tokens=most, temperature=request.temperature, seed=seed, on_text=lambda _: call.check()
+            )
         return pb.GenerateResponse(text=done.text, stop_reason=done.stop_reason, tokens_seen=model.tokens_seen)
 
-    def Score(self, request: pb.ScoreRequest, _: object) -> pb.ScoreResponse:
+    def Score(self, request: pb.ScoreRequest, call: Call) -> pb.ScoreResponse:
         model = self._latest()
-        score = model.eval([checked_text(request.text)], probe=False, threads=1)
+        with self._text(request, call) as text:
+            score = model.eval([text], probe=False, threads=1)
         return pb.ScoreResponse(
             tokens=score.tokens,
             perplexity=score.perplexity,
@@ -120,15 +129,40 @@ class Decoder(Service[DecoderSettings]):
             tokens_seen=model.tokens_seen,
         )
 
-    def Cleanup(self, request: pb.CleanupRequest, _: object) -> pb.CleanupResponse:
+    def Cleanup(self, request: pb.CleanupRequest, call: Call) -> pb.CleanupResponse:
         if not 1 <= len(request.queries) <= MOST_QUERIES or any(len(query) != jobs.PACKED for query in request.queries):
             raise OptionError(f"queries must be 1 to {MOST_QUERIES} vectors, each 1000 trits in {jobs.PACKED} bytes")
         if len(request.tokens) > MOST_ROWS:
             raise OptionError(f"tokens may list {MOST_ROWS} rows")
         queries = np.frombuffer(b"".join(request.queries), np.uint8).reshape(-1, jobs.PACKED)
-        recall = self._cleanup(queries, bounded(request, "top", 8, 0, MOST_ROWS), list(request.tokens))
-        rows = zip(recall.ids, recall.dots, recall.given, np.asarray(recall.log_sum_exp), strict=True)
-        return pb.CleanupResponse(recalls=[pb.Recall(ids=i, dots=d, given=g, log_sum_exp=s) for i, d, g, s in rows])
+        top, step = bounded(request, "top", 8, 0, MOST_ROWS), _GPU_SLICE if self._on_gpu else _SLICE
+        reply = pb.CleanupResponse()
+        with self._turn(call):
+            for start in range(0, len(queries), step):
+                call.check()
+                recall = self._cleanup(queries[start : start + step], top, list(request.tokens))
+                columns = (np.asarray(each).tolist() for each in (*recall[:3], recall.log_sum_exp))
+                for ids, dots, given, log_sum_exp in zip(*columns, strict=True):
+                    reply.recalls.add(ids=ids, dots=dots, given=given, log_sum_exp=log_sum_exp)
+        return reply
+
+    @contextlib.contextmanager
+    def _text(self, request: pb.PredictRequest | pb.GenerateRequest | pb.ScoreRequest, call: Call) -> Iterator[str]:
+        text = checked_text(request.text)
+        with self._turn(call) if len(text) > _LONG_TEXT else contextlib.nullcontext():
+            yield text
+
+    @contextlib.contextmanager
+    def _turn(self, call: Call) -> Iterator[None]:
+        """Heavy calls wait for one another, so memory does not grow with their number. Light ones pass them."""
+        with long_call():
+            while not self._turns.acquire(timeout=TICK):
+                call.check()
+            try:
+                call.check()
+                yield
+            finally:
+                self._turns.release()
 
     def _latest(self) -> Organism:
         if self._model is None:

@@ -61,7 +61,8 @@ class BuiltIn:
 
 def read_prompts(path: Path) -> Sequence[str]:
     """A prompt a line, or a record of JSON Lines with its text in `text`."""
-    documents = itertools.islice(Files(path, lines=True).all_documents(), MOST_PROMPTS + 1)
+    every = itertools.chain.from_iterable(map(Files(path, lines=True).documents, Files(path).listing()))
+    documents = itertools.islice(every, MOST_PROMPTS + 1)
     if len(prompts := ["".join(document.parts) for document in documents]) > MOST_PROMPTS:
         raise InputError(f"{path} has over {MOST_PROMPTS:,} prompts; share them among teachers")
     if not any(prompt.strip() for prompt in prompts):

@@ -16,7 +16,7 @@ from zoey.text.listing import Listing
 from zoey.text.warehouse import Record
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import demo
-from zoey.wire.control import CallError, bounded, checked_text
+from zoey.wire.calls import Call, CallError, bounded, checked_text
 from zoey.wire.service import Service
 from zoey.wire.settings import TeacherSettings
 from zoey_teacher.hose import Hose
@@ -55,7 +55,9 @@ class Teacher(Service[TeacherSettings]):
             self.spawn(demo.leave_when_real(self.node, folder))
             listing, folder = Listing(Files(demo.write_text(folder))), folder / demo.FOLDER
         context = Context(self.node, settings.trainer, self.name, is_demo, lambda: self._paused)
-        streams = list[Stream]([FileStream(context, listing, thread_count(settings.threads))] if listing else [])
+        threads, streams = thread_count(settings.threads), list[Stream]()
+        if listing:
+            streams.append(await asyncio.to_thread(FileStream, context, listing, threads, settings.if_unsure))
 
         await asyncio.to_thread(tokenizer.encode, "")
         self._warehouse = await asyncio.to_thread(Warehouse(folder / runs.WAREHOUSE, cap).__enter__)
@@ -106,7 +108,7 @@ class Teacher(Service[TeacherSettings]):
         if self._hose:
             self._hose.pause(paused)
 
-    def Feed(self, request: pb.FeedRequest, context: grpc.ServicerContext) -> pb.FeedResponse:
+    def Feed(self, request: pb.FeedRequest, call: Call) -> pb.FeedResponse:
         record = Record(checked_text(request.text), request.id, bounded(request, "repeat", 1, 1, MOST_REPEATS))
         if not record.text:
             raise OptionError("text is empty; give a document to learn")
@@ -120,7 +122,7 @@ class Teacher(Service[TeacherSettings]):
             full = isinstance(error, Full)
             code = grpc.StatusCode.RESOURCE_EXHAUSTED if full else grpc.StatusCode.FAILED_PRECONDITION
             raise CallError(code, str(error)) from None
-        tokens_seen = self.wait_for(self._fed.served(number), context) if request.wait else 0
+        tokens_seen = self.wait_for(self._fed.served(number), call) if request.wait else 0
         return pb.FeedResponse(record=number, duplicate=known, tokens_seen=tokens_seen)
 
     def _keep(self, record: Record) -> tuple[int, bool]:

@@ -2,17 +2,20 @@
 
 import abc
 import asyncio
-import itertools
 import logging
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from zoey.errors import InputError, OptionError
+from zoey.errors import InputError, OptionError, ZoeyError
+from zoey.parallel import until_failure
 from zoey.text import warehouse
 from zoey.text.chunks import Cursor
+from zoey.text.learnt.ledger import Change, Ledger
+from zoey.text.learnt.plan import Plan
+from zoey.text.learnt.survey import read_head
 from zoey.text.listing import Listing
 from zoey.text.terminal import encodable
-from zoey.text.windows import Window, windows
+from zoey.text.windows import Window
 from zoey.v1 import control_pb2 as pb
 from zoey.wire.dial import Dialer
 from zoey.wire.link import Link, Node
@@ -20,6 +23,7 @@ from zoey.wire.messages import (
     BATCH_WINDOWS,
     MOST_FILES,
     Batch,
+    Entries,
     FilesOffer,
     Hurry,
     Kept,
@@ -32,6 +36,7 @@ from zoey.wire.windows import pack_window
 from zoey_teacher.warehouse import Warehouse
 
 log = logging.getLogger("zoey")
+_PART_ENTRIES = 100_000  # of each kind in one message, at 44 bytes each
 
 
 class Context(NamedTuple):
@@ -42,6 +47,11 @@ class Context(NamedTuple):
     name: str
     demo: bool
     paused: Callable[[], bool]
+
+
+class Sendable(NamedTuple):
+    windows: list[Window]
+    change: Change | None = None
 
 
 class Stream(abc.ABC):
@@ -60,8 +70,8 @@ class Stream(abc.ABC):
     def _offer(self) -> Offer: ...
 
     @abc.abstractmethod
-    def _windows(self, start: Start) -> Iterator[Window]:
-        """It runs on a thread, and is only asked for a window when `_exists` says that there is one."""
+    def _batches(self, start: Start) -> Iterator[Sendable]:
+        """It runs on a thread, and is only asked for a batch when `_exists` says that there is one."""
 
     @abc.abstractmethod
     def _exists(self, cursor: Cursor | None) -> bool: ...
@@ -119,48 +129,58 @@ class Stream(abc.ABC):
             self._link = None
 
     async def _send(self, link: Link, start: Start) -> None:
-        source, cursor, self.failure = self._windows(start), self.cursor, ""
-
-        def gather(batch: list[Window]) -> None:
-            for window in itertools.islice(source, BATCH_WINDOWS):
-                batch.append(window)
-                if not self._exists(window.following):
-                    break
-
-        while not self.failure:
+        source, cursor, self.failure = self._batches(start), self.cursor, ""
+        while True:
             await link.until(lambda: self._credit and self._exists(cursor) and not self._context.paused())  # noqa: B023
-            batch: list[Window] = []
             try:
-                await asyncio.to_thread(gather, batch)
-            except InputError as error:
+                batch, change = await asyncio.to_thread(next, source)
+            except ZoeyError as error:
                 self.failure = str(error)
-                log.error("%s: %s", self._kind, error)
-            if batch and cursor:
-                self._credit -= 1
-                link.send(Batch(cursor, [pack_window(window) for window in batch]))
-                cursor = batch[-1].following
-            elif not self.failure:
-                self._learnt, cursor = Learnt(None, self._learnt.tokens_seen), None  # the files hold no documents
+                return log.error("%s: %s", self._kind, error)
+            assert cursor
+            *earlier, last = change.parts(_PART_ENTRIES) if change else [None]
+            for part in filter(None, earlier):
+                link.send(Entries(part))
+            self._credit -= 1
+            link.send(Batch(cursor, [pack_window(window) for window in batch], last))
+            cursor = batch[-1].following if batch else None
+
+    def _grouped(self, windows: Iterator[Window]) -> Iterator[list[Window]]:
+        """Batches of what there is. The windows before an error still come first."""
+        failures: list[BaseException] = []
+        batch: list[Window] = []
+        for window in until_failure(windows, failures, ZoeyError):
+            batch.append(window)
+            if len(batch) == BATCH_WINDOWS or not self._exists(window.following):
+                yield batch
+                batch = []
+        if batch or not failures:
+            yield batch
+        raise failures[0]
 
 
 class FileStream(Stream):
-    def __init__(self, context: Context, listing: Listing, threads: int) -> None:
+    """Making one reads the start of every file."""
+
+    def __init__(self, context: Context, listing: Listing, threads: int, if_unsure: str) -> None:
         super().__init__("files", context)
-        self._listing, self._threads, self._announced = listing, threads, False
-        if None in listing.marks:
+        self._listing, self._threads, self._if_unsure, self._announced = listing, threads, if_unsure, False
+        if listing.has_pipe:
             raise OptionError("a teacher cannot replay a pipe; save it to a file, or send its text with Feed")
         if len(listing.paths) > MOST_FILES:
             raise OptionError(f"a teacher takes {MOST_FILES:,} files; share them among teachers, or join them")
+        self._heads = [read_head(listing, number) or place for number, place in enumerate(listing.places)]
 
     def _offer(self) -> Offer:
-        marks = [mark or 0 for mark in self._listing.marks]
-        return FilesOffer(self._context.name, marks, self._listing.by_age, self._context.demo)
+        return FilesOffer(self._context.name, self._heads, self._context.demo)
 
-    def _windows(self, start: Start) -> Iterator[Window]:
+    def _batches(self, start: Start) -> Iterator[Sendable]:
+        plan = Plan(self._listing, Ledger(0, start.ledger), if_unsure=self._if_unsure)
         if not self._announced:
-            self._listing.announce(start.skipped)
-        self._announced, numbers = True, range(start.cursor[0] if start.cursor else 0, len(self._listing.paths))
-        return windows(self._listing.chunks(numbers, set(start.skipped), start.places, self._threads))
+            plan.announce()
+        self._announced = True
+        for batch in self._grouped(plan.windows(self._threads)):
+            yield Sendable(batch, plan.advance(batch[-1].following if batch else None))
 
     def _exists(self, cursor: Cursor | None) -> bool:
         return cursor is not None
@@ -191,8 +211,11 @@ class WarehouseStream(Stream):
             self._context.name, self._store.id, self._store.first, self._store.end, self._context.demo
         )
 
+    def _batches(self, start: Start) -> Iterator[Sendable]:
+        return map(Sendable, self._grouped(self._windows(start)))
+
     def _windows(self, start: Start) -> Iterator[Window]:
-        for window in warehouse.replay(self._store.folder, Cursor(*start.cursor or ())):
+        for window in warehouse.replay(self._store.folder, Cursor(*start.cursor)):
             if window is None:
                 raise InputError(f"{self._store.folder} has lost its last records; restore it, or move it away")
             yield window

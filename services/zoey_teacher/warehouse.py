@@ -13,6 +13,7 @@ import msgspec
 
 from zoey.errors import OptionError, ZoeyError
 from zoey.store.atomic import Writer, sync_file, sync_folder
+from zoey.store.permissions import OWNER_ALONE, make_private
 from zoey.text import warehouse
 from zoey.text.warehouse import GZIP, LABEL, Reader, Record, segment_path
 
@@ -37,9 +38,10 @@ class Warehouse(contextlib.ExitStack):
         self._ids: dict[str, tuple[int, bytes]] = {}  # -> its record, and a hash of that
 
     def __enter__(self) -> Self:
+        make_private(self.folder)
         label = self.enter_context(Writer(self.folder / LABEL, holder="teacher"))
         if not label.path.exists() and not warehouse.segments(self.folder):
-            with label.replacing() as file:
+            with label.replacing(OWNER_ALONE) as file:
                 file.write(warehouse.new_label())
             sync_folder(self.folder.parent)
         self.id = warehouse.read_id(self.folder)
@@ -62,7 +64,11 @@ class Warehouse(contextlib.ExitStack):
         To make room, whole segments below `covered` go. Only another checkpoint raises `covered`, and that needs
         something new to learn, so the last eighth of the cap is kept for when everything else is saved.
         """
-        data = zlib.compress(msgspec.json.encode(record) + b"\n", wbits=GZIP)
+        try:
+            msgspec.json.decode(line := msgspec.json.encode(record), type=Record)  # or it would stop every reader
+        except msgspec.ValidationError as error:
+            raise OptionError(f"this record could not be read again: {error}") from None
+        data = zlib.compress(line + b"\n", wbits=GZIP)
         with self._appending:
             if known := self._ids.get(record.id):
                 if known[1] != _fingerprint(record):

@@ -10,7 +10,6 @@ from zoey.memory import Cleanup
 from zoey.organism import formats
 from zoey.organism.state import State
 from zoey.organism.step import Learner
-from zoey.text.chunks import Cursor
 from zoey.text.windows import Window
 from zoey.wire.snapshots import scratch_file
 
@@ -20,6 +19,7 @@ class Taken(NamedTuple):
 
     file: BinaryIO
     tokens_seen: int
+    notes: int
     step: int
     time: float
 
@@ -29,23 +29,25 @@ class Learning:
         self.state, self.learner = state, Learner(state, threads=2, cleanup=cleanup)
         self.turn = asyncio.Lock()  # first come, first served, so no source starves another
         self.tokens_seen = state.tokens_seen  # as of the last whole batch
+        self.notes = 0  # changes to the ledger that came with no text
         self.report: StepReport | None = None
         self.blind_score: float | None = None
         self.window_time: float | None = None
         self.busy = 0.0  # seconds spent learning
 
-    async def learn(self, windows: list[Window], advance: Callable[[Cursor | None], None]) -> None:
-        """The caller holds the turn."""
+    async def learn(self, windows: list[Window], record: Callable[[], bool]) -> None:
+        """The caller holds the turn. `record` tells the ledger, and says whether that alone is worth a save."""
 
-        def learn_all() -> None:
+        def learn_all() -> bool:
             for window in windows:
                 self.learner.learn(window)
-                advance(window.following)
+            return record()
 
         started = time.monotonic()
-        await asyncio.to_thread(learn_all)
-        self.tokens_seen, self.window_time = self.state.tokens_seen, time.monotonic()
-        self.busy += self.window_time - started
+        self.notes += await asyncio.to_thread(learn_all) and not windows
+        if windows:
+            self.tokens_seen, self.window_time = self.state.tokens_seen, time.monotonic()
+            self.busy += self.window_time - started
         self.collect()
 
     def collect(self) -> None:
@@ -64,4 +66,5 @@ class Learning:
             return file
 
         async with self.turn:
-            return Taken(await asyncio.to_thread(write), self.tokens_seen, self.state.classic.step, time.monotonic())
+            file = await asyncio.to_thread(write)
+            return Taken(file, self.tokens_seen, self.notes, self.state.classic.step, time.monotonic())

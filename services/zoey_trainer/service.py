@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +17,9 @@ from zoey.sizes import parse_size
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import messages
 from zoey.wire.addresses import address
-from zoey.wire.control import CallError, bounded
+from zoey.wire.calls import Call, CallError, bounded
 from zoey.wire.hub import Hub
-from zoey.wire.link import TICK, Link
+from zoey.wire.link import Link
 from zoey.wire.messages import Claim, Holdings, Offer, Replaced, Snapshot
 from zoey.wire.service import Restart, Service
 from zoey.wire.settings import TrainerSettings
@@ -117,7 +116,7 @@ class Trainer(Service[TrainerSettings]):
         if holdings.restore:
             with scratch_file() as file:
                 await receive_pieces(link, await link.receive(Snapshot), file)
-                state = await asyncio.to_thread(formats.read, file, "the checkpoint", to_train=True)
+                state = await asyncio.to_thread(formats.read, file, "the checkpoint")
         try:
             state = state or self._new_state()
             state.refuse_changes("the checkpoint", self._size, self.settings.seed, self._config)
@@ -148,15 +147,13 @@ class Trainer(Service[TrainerSettings]):
         status.cleanup, status.demo = "decoders" if self._decoders else "in process", self._demo
         return status
 
-    def Watch(self, request: pb.WatchRequest, context: grpc.ServicerContext) -> Iterator[Any]:
+    def Watch(self, request: pb.WatchRequest, call: Call) -> Iterator[Any]:
         seconds = bounded(request, "seconds", 1.0, 0.1, 3600)
-        while context.is_active():
+        while True:
             yield self.Status()
-            due = time.monotonic() + seconds
-            while context.is_active() and (left := due - time.monotonic()) > 0:
-                time.sleep(min(left, TICK))
+            call.check(wait=seconds)
 
-    def Pause(self, _: object, context: grpc.ServicerContext) -> pb.TrainerPauseResponse:
+    def Pause(self, _: object, call: Call) -> pb.TrainerPauseResponse:
         async def pause() -> int:
             self._paused = True
             if not self._run:
@@ -164,13 +161,13 @@ class Trainer(Service[TrainerSettings]):
             async with self._run.learning.turn:
                 return self._run.learning.tokens_seen
 
-        return pb.TrainerPauseResponse(tokens_seen=self.wait_for(pause(), context))
+        return pb.TrainerPauseResponse(tokens_seen=self.wait_for(pause(), call))
 
     def Resume(self, *_: object) -> pb.TrainerResumeResponse:
         self.on_loop(lambda: setattr(self, "_paused", False))
         return pb.TrainerResumeResponse()
 
-    def Checkpoint(self, _: object, context: grpc.ServicerContext) -> pb.CheckpointResponse:
+    def Checkpoint(self, _: object, call: Call) -> pb.CheckpointResponse:
         async def save() -> int:
             if not self._run or not self._store:
                 raise CallError(grpc.StatusCode.UNAVAILABLE, self._store_fault or "the checkpoint service is not there")
@@ -181,4 +178,4 @@ class Trainer(Service[TrainerSettings]):
                 raise CallError(grpc.StatusCode.UNAVAILABLE, snapshots.fault or "the checkpoint service has left")
             return snapshots.holdings.tokens_seen
 
-        return pb.CheckpointResponse(tokens_seen=self.wait_for(save(), context))
+        return pb.CheckpointResponse(tokens_seen=self.wait_for(save(), call))

@@ -19,6 +19,7 @@ class Snapshots:
         self.fault = ""  # why the last save failed
         self.saved_time: float | None = None
         self._safe_time, self._saved_step = time.monotonic(), learning.state.classic.step
+        self._saved_notes = 0
         self._wanted = 0  # tokens that someone is waiting to see saved and served
         self._latest: Taken | None = None
         self._taking = asyncio.Lock()
@@ -27,7 +28,12 @@ class Snapshots:
 
     @property
     def changed(self) -> bool:
-        return self._learning.tokens_seen > self.holdings.tokens_seen
+        return self._learning.tokens_seen > self.holdings.tokens_seen or self._noted
+
+    @property
+    def _noted(self) -> bool:
+        """The ledger has news of files that were moved or repacked."""
+        return self._learning.notes > self._saved_notes and self._learning.tokens_seen > 0
 
     @property
     def served(self) -> int:
@@ -61,6 +67,7 @@ class Snapshots:
                 await send_snapshot(link, taken.file)
                 self.holdings, self.fault = await link.receive(Holdings), ""
                 self.saved_time, self._safe_time, self._saved_step = time.monotonic(), taken.time, taken.step
+                self._saved_notes = taken.notes
                 self._rest_until += (WORK_PER_SAVE + 1) * (self.saved_time - started)
                 self._node.notify()
             if last:
@@ -81,7 +88,7 @@ class Snapshots:
             del self._serving[link]
 
     def _due(self) -> bool:
-        asked = self._node.stopping or self.hold() or self._wanted > self.holdings.tokens_seen
+        asked = self._node.stopping or self.hold() or self._noted or self._wanted > self.holdings.tokens_seen
         old = time.monotonic() - self._safe_time >= self._settings.save_every
         return self.changed and bool(asked or old or self._learning.state.classic.step - self._saved_step >= SAVE_STEPS)
 
@@ -98,10 +105,10 @@ class Snapshots:
 
     async def _fresh(self, at_once: bool = False) -> Taken:
         """A snapshot of at least all that has been learnt by now."""
-        needed = self._learning.tokens_seen
+        needed, notes = self._learning.tokens_seen, self._learning.notes
 
         def enough() -> bool:
-            return self._latest is not None and self._latest.tokens_seen >= needed
+            return self._latest is not None and self._latest.tokens_seen >= needed and self._latest.notes >= notes
 
         await self._node.until(lambda: at_once or enough() or self._node.stopping or self._rested())
         async with self._taking:

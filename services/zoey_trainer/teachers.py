@@ -1,21 +1,22 @@
-"""A teacher's link. The trainer says where to start, so whatever died, every window is learnt exactly once."""
+"""A teacher's link. The trainer says what it has learnt, so whatever died, every window is learnt exactly once."""
 
 import asyncio
+import functools
 from collections.abc import Callable
 
 from zoey.errors import InputError
 from zoey.text.chunks import Cursor
-from zoey.text.ledger import Ledger, renew
-from zoey.text.plan import Plan
+from zoey.text.learnt.ledger import Change, Ledger, renew
 from zoey.text.warehouse import check_cursor
 from zoey.text.windows import Window
 from zoey.wire.link import Link, LinkLost
-from zoey.wire.messages import Batch, FilesOffer, Hurry, Kept, Learnt, Refused, Start, WarehouseOffer
+from zoey.wire.messages import Batch, Entries, FilesOffer, Hurry, Kept, Learnt, Refused, Start, WarehouseOffer
 from zoey.wire.windows import unpack_window
 from zoey_trainer.learning import Learning
 from zoey_trainer.snapshots import Snapshots
 
 _CREDIT = 4  # batches
+_MOST_PARTS = 32  # of one change, which is room for two entries of every file
 
 
 class Teachers:
@@ -23,29 +24,32 @@ class Teachers:
         self, learning: Learning, snapshots: Snapshots, held: Callable[[], object], on_window: Callable[[Window], None]
     ) -> None:
         self._learning, self._snapshots, self._held, self._on_window = learning, snapshots, held, on_window
-        self._taught: set[int] = set()  # the marks of the files and the ids of the warehouses that have a teacher
+        self._taught: set[int] = set()  # the heads of the files and the ids of the warehouses that have a teacher
 
     async def converse(self, link: Link, offer: FilesOffer | WarehouseOffer) -> None:
-        names = set(offer.marks) if isinstance(offer, FilesOffer) else {offer.id}
-        await link.until(lambda: self._taught.isdisjoint(names))  # a source has one teacher at a time
+        names = set(offer.heads) if isinstance(offer, FilesOffer) else {offer.id}
+        await link.until(lambda: self._taught.isdisjoint(names))  # what may be one text has one teacher at a time
         self._taught |= names
-        telling = None
+        telling, ledger, changes = None, self._learning.state.ledger, list[Change]()
         try:
             async with self._learning.turn:
-                start, advance, end = await asyncio.to_thread(
-                    _open, self._learning.state.ledger, offer, self._learning.tokens_seen
-                )
+                start = await asyncio.to_thread(_start, ledger, offer, self._learning.tokens_seen)
             link.send(start)
             telling = asyncio.create_task(self._tell_what_is_kept(link, offer))
-            cursor = Cursor(*start.cursor) if start.cursor else None
+            cursor: Cursor | None = Cursor(*start.cursor)
             while True:
-                if cursor is None:  # another teacher of these files will now be told to skip them
+                if cursor is None:  # another teacher of these files will now find them learnt
                     self._taught, names = self._taught - names, set()
-                message = await link.receive(Batch, Hurry)
+                message = await link.receive(Batch, Entries, Hurry)
                 if isinstance(message, Batch):
-                    windows = _checked(message, cursor, end)
-                    await self._learn(link, windows, advance)
-                    link.send(Learnt(cursor := windows[-1].following, self._learning.tokens_seen))
+                    windows = _checked(message, cursor, len(offer.heads) if isinstance(offer, FilesOffer) else None)
+                    cursor, changes = windows[-1].following if windows else None, [*changes, message.change or Change()]
+                    await self._learn(link, windows, functools.partial(_record, ledger, offer, cursor, changes))
+                    link.send(Learnt(cursor, self._learning.tokens_seen))
+                    changes = []
+                elif isinstance(message, Entries):
+                    if len(changes := [*changes, message.change]) > _MOST_PARTS:
+                        raise Refused("oversized", f"a change has over {_MOST_PARTS} parts")
                 else:
                     self._snapshots.hurry()
         finally:
@@ -53,13 +57,14 @@ class Teachers:
             if telling:
                 telling.cancel()
 
-    async def _learn(self, link: Link, windows: list[Window], advance: Callable[[Cursor | None], None]) -> None:
+    async def _learn(self, link: Link, windows: list[Window], record: Callable[[], bool]) -> None:
         while True:
             await link.until(lambda: not self._held())
             async with self._learning.turn:
                 if not self._held():
-                    self._on_window(windows[0])
-                    return await self._learning.learn(windows, advance)
+                    if windows:
+                        self._on_window(windows[0])
+                    return await self._learning.learn(windows, record)
 
     async def _tell_what_is_kept(self, link: Link, offer: FilesOffer | WarehouseOffer) -> None:
         def kept() -> Kept:
@@ -75,28 +80,27 @@ class Teachers:
             pass
 
 
-def _open(
-    ledger: Ledger, offer: FilesOffer | WarehouseOffer, tokens_seen: int
-) -> tuple[Start, Callable[[Cursor | None], None], int | None]:
-    """Where the source starts, how to record progress in it, and the number of its files if it has an end."""
+def _start(ledger: Ledger, offer: FilesOffer | WarehouseOffer, tokens_seen: int) -> Start:
     if isinstance(offer, FilesOffer):
-        if sorted(offer.by_age) != list(range(len(offer.marks))):
-            raise Refused("garbage", "by_age does not list every file once")
-        plan = Plan(ledger, list(offer.marks), offer.by_age)
-        return Start(plan.start, tokens_seen, _CREDIT, sorted(plan.skipped), plan.places), plan.advance, plan.end
+        return Start(Cursor(), tokens_seen, _CREDIT, ledger.saved())
+    check_cursor(cursor := ledger.place_in_warehouse(offer.id, offer.first), offer.first, offer.end)
+    return Start(cursor, tokens_seen, _CREDIT)
 
-    def advance(cursor: Cursor | None) -> None:
-        assert cursor
-        renew(ledger.warehouses, offer.id, cursor)
 
-    cursor = Cursor(*ledger.warehouses.get(offer.id, (offer.first,)))
-    check_cursor(cursor, offer.first, offer.end)
-    return Start(cursor, tokens_seen, _CREDIT), advance, None
+def _record(ledger: Ledger, offer: FilesOffer | WarehouseOffer, cursor: Cursor | None, changes: list[Change]) -> bool:
+    """Tell the ledger of a batch. Says whether that alone is worth a save."""
+    if isinstance(offer, FilesOffer):
+        return sum(map(ledger.apply, changes)) > 0
+    assert cursor
+    renew(ledger.warehouses, offer.id, cursor)
+    return False
 
 
 def _checked(batch: Batch, cursor: Cursor | None, files: int | None) -> list[Window]:
     if batch.cursor != cursor:
         raise InputError(f"the teacher went on from {batch.cursor}, but the model stands at {cursor}, which is a gap")
+    if not batch.windows and files is None:
+        raise Refused("garbage", "a warehouse's batch has no windows")
     windows = [unpack_window(packed) for packed in batch.windows]
     for window in windows:
         following = window.following

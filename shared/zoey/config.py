@@ -96,4 +96,8 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
     """Settings as they are typed: KEY=VALUE."""
     if malformed := [pair for pair in pairs if "=" not in pair]:
         raise OptionError(f"{malformed[0]!r} is not a setting; write one such as --set heads.k3=0")
-    return dict(pair.split("=", 1) for pair in pairs)
+    settings: dict[str, str] = {}
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        if settings.setdefault(key, value) != value:
+            raise OptionError(f"--set gives {key} twice; give it once")
+    return settings

@@ -6,6 +6,7 @@ ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 SAVE_EVERY = 30.0  # seconds
 SWARM_EVERY = 64  # windows
 PORT = 50051  # the trainer's; the other services count up from it
+IF_UNSURE = ("stop", "learn", "skip")  # what to do with a file that a model may have learnt; the first is the default
 RUN = "zoey-run"
 TOP = 5
 MAX_TOKENS = 64

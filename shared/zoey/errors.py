@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each message is one line that names the cause and the fix."""
 
+import operator
+from typing import Any
+
 
 class ZoeyError(Exception):
     """The base of every error that Zoey raises on purpose."""
@@ -37,6 +40,13 @@ class ServiceError(ZoeyError):
     def __init__(self, message: str, code: str = "UNKNOWN") -> None:
         super().__init__(message)
         self.code = code
+
+
+def whole_number(value: Any, what: str) -> int:
+    """An option as a plain int. 64.0 and True would pass every comparison, and then be saved as they are."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise OptionError(f"{what} must be a whole number, not {value!r}")
+    return operator.index(value)
 
 
 def brief(error: BaseException) -> str:

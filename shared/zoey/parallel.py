@@ -1,13 +1,16 @@
 """Work on several cores whose results do not depend on how many there are."""
 
+import contextlib
 import itertools
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from zoey.errors import OptionError
+from zoey.errors import OptionError, whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,7 +23,7 @@ def thread_count(asked: int | None = None) -> int:
     if asked is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return min(cores, _MOST_BY_DEFAULT)
-    if asked < 1:
+    if whole_number(asked, "threads") < 1:
         raise OptionError(f"threads must be 1 or more, not {asked}")
     return asked
 
@@ -31,7 +34,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()
-    failures: list[Exception] = []
+    failures: list[BaseException] = []
     source = until_failure(items, failures)
     first = list(itertools.islice(source, 2))
     if len(first) < 2:  # starting a thread would take longer than a short text does
@@ -48,9 +51,45 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         raise failures[0]
 
 
-def until_failure(items: Iterable[Item], failures: list[Exception]) -> Iterator[Item]:
+def until_failure(
+    items: Iterable[Item], failures: list[BaseException], kind: type[BaseException] = Exception
+) -> Iterator[Item]:
     """The items, ending quietly at an error, which joins `failures`."""
     try:
         yield from items
-    except Exception as error:
+    except GeneratorExit:
+        raise
+    except kind as error:
         failures.append(error)
+
+
+class Gate:
+    """Many threads may read at once, or one write. A reader pays for no lock unless there is a writer.
+
+    `with gate:` reads. A thread must not begin to read again while it reads.
+    """
+
+    def __init__(self) -> None:
+        self._writer, self._writing = threading.Lock(), False
+        self._readers: list[None] = []  # one item each, since `append` and `pop` are atomic
+
+    def __enter__(self) -> None:
+        self._readers.append(None)
+        if self._writing:
+            self._readers.pop()
+            with self._writer:
+                self._readers.append(None)
+
+    def __exit__(self, *_: object) -> None:
+        self._readers.pop()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._writer:
+            self._writing = True
+            try:
+                while self._readers:
+                    time.sleep(0.0001)
+                yield
+            finally:
+                self._writing = False

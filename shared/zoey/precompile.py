@@ -2,10 +2,12 @@
 
 from zoey.organism.model import Organism
 from zoey.organism.warming import warm_up_learning, warm_up_reading
+from zoey.text.learnt import fingerprint
 
 if __name__ == "__main__":
     warm_up_learning()
     warm_up_reading()
+    fingerprint.warm_up()
     classic = Organism(None)
     classic.train(["The kernels of the classic organism, on several threads."], threads=2)
     classic.generate("and its readout")

@@ -11,7 +11,7 @@ patches:
           spec:
             containers:
               - name: zoey
-                image: zoey-gpu:0.1.0
+                image: zoey-gpu:0.2.0.dev0
                 env:
                   - {name: ZOEY_DEVICE, value: cuda}
                 resources:

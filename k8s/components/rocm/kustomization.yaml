@@ -11,7 +11,7 @@ patches:
           spec:
             containers:
               - name: zoey
-                image: zoey-rocm:0.1.0
+                image: zoey-rocm:0.2.0.dev0
                 env:
                   - {name: ZOEY_DEVICE, value: cuda}
                 resources:

@@ -10,7 +10,7 @@ from zoey.classic.organism import ACCURACY_STEPS, Classic
 from zoey.config import Config, MakeUp
 from zoey.memory.dense import CLAMP, SCHEMA, DenseMap
 from zoey.swarm import Swarm
-from zoey.text.ledger import Count
+from zoey.text.hashes import Count
 from zoey.vsa import DIMENSIONS
 
 _WHOLE = Meta(min_length=DIMENSIONS, max_length=DIMENSIONS)

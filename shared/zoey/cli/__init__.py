@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from zoey.cli import chat, corpus, explain, merge, plot, read, services, train, trinity
+from zoey.cli.command import App
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.startup import tune_process
@@ -18,7 +19,7 @@ _HINTS = {
     "Got unexpected extra": "put a text of several words in quotes, or ",
 }
 
-app = typer.Typer(
+app = App(
     help="Zoey learns text into a file that never grows, then scores, predicts and completes it.",
     add_completion=False,
     rich_markup_mode=None,  # importing rich would triple the time that --help takes

@@ -16,6 +16,9 @@ def merge(
         str | None, Option(metavar="A,B,...", help="How much each counts.  [default: all alike]")
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace another model that is at the output.")] = False,
+    allow_overlap: Annotated[
+        bool, Option("--allow-overlap", help="Merge models that have learnt the same text, which counts twice.")
+    ] = False,
 ) -> None:
     """Make one model of several, such as shards."""
     if output.exists() and any(model.exists() and model.samefile(output) for model in models):
@@ -24,6 +27,6 @@ def merge(
         shares = [float(weight) for weight in weights.split(",")] if weights else None
     except ValueError:
         raise zoey.OptionError(f"{weights!r} is not a list of weights; write one such as 3,1") from None
-    merged = zoey.Organism.merge(models, shares)
+    merged = zoey.Organism.merge(models, shares, allow_overlap=allow_overlap)
     save_over(merged, output, force)
     print(printable(f"{output}: merged, with {merged.tokens_seen:,} tokens"))

@@ -44,7 +44,11 @@ SwarmEvery = Annotated[
 ]
 SecretFile = Annotated[Path | None, Option(metavar="FILE", help="A file with the secret, in place of ZOEY_SECRET.")]
 TlsCa = Annotated[Path | None, Option(metavar="FILE", help="Use TLS, and trust the certificates in this PEM file.")]
-Shard = Annotated[str, Option(metavar="I/N", help="Take every Nth document, with I from 0.")]
+Shard = Annotated[str, Option(metavar="I/N", help="Take every Nth document of each file, with I from 0.")]
+IfUnsure = Annotated[
+    str | None,
+    Option(metavar="WHAT", help="If the model cannot tell whether it has learnt a file: learn, skip.  [default: stop]"),
+]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Count bad records, and go on.")]
 NoProbe = Annotated[bool, Option("--no-probe", help="Leave out what a document says about itself.")]
 

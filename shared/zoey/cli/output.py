@@ -49,5 +49,7 @@ def write_report(path: Path, data: bytes) -> None:
 def save_over(model: "zoey.Organism", path: Path, force: bool) -> None:
     """Unless forced, it replaces only an earlier stage of the same model."""
     if path.is_file() and not force and not model.continues(model.load(path)):
-        raise ModelError(f"{path} is another model, or is further on; choose another name, or pass --force")
+        raise ModelError(
+            f"{path} is another model, or has learnt what this one has not; choose another name, or pass --force"
+        )
     model.save(path)

@@ -11,6 +11,7 @@ from zoey import defaults
 from zoey.cli.options import (
     Encoding,
     Field,
+    IfUnsure,
     Inputs,
     Lines,
     Seed,
@@ -36,6 +37,7 @@ def train(
     settings: Settings = None,
     swarm_every: SwarmEvery = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
+    if_unsure: IfUnsure = None,
     shard: Shard = "0/1",
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
@@ -65,6 +67,7 @@ def train(
             done = model.train(
                 files,
                 passes=passes,
+                if_unsure=if_unsure or defaults.IF_UNSURE[0],
                 swarm_every=swarm_every,
                 threads=threads,
                 save_every=save_every,

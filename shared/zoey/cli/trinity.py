@@ -6,18 +6,18 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import zoey
 from zoey import defaults
+from zoey.cli.command import App
 from zoey.cli.options import Encoding, Field, Inputs, Json
 from zoey.cli.output import print_fields, printable, say, to_json
 
 if TYPE_CHECKING:
     from zoey.trinity import Epoch, Trinity
 
-app = typer.Typer(help="Trinity, a character-level model of a few kilobytes.")
+app = App(help="Trinity, a character-level model of a few kilobytes.")
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A .trinity file.")]
 Rule = Annotated[str, Option("--rule", metavar="RULE", help="latent, or the specification's sparse-error.")]

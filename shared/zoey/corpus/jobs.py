@@ -1,18 +1,19 @@
 """What `score` and `filter` write for each document. A JSON record is never parsed and written again, only added to."""
 
-import base64
 import json
-import math
 import operator
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
 from zoey.corpus.judge import Judge
 from zoey.errors import InputError
-from zoey.text.documents import LONGEST_RECORD, Document
+from zoey.text import records
+from zoey.text.documents import Document
+from zoey.text.tokenizer import PIECE
 
 
 @dataclass
@@ -48,6 +49,10 @@ class Filtering:
     def write(self, documents: Iterable[Document], output: BinaryIO, rejected: BinaryIO | None) -> None:
         limits, as_it_is, with_reason = self.limits.items(), _Recorder([]), _Recorder([f"{self.prefix}reason"])
         for document, score in self.judge(_held(documents, whole_files=True)):
+            if document.bad is not None:
+                if rejected:
+                    rejected.writelines(part.encode(errors="surrogateescape") for part in document.bad)
+                continue
             reasons = [
                 f"{name} {value:.6g} is above {limit:g}"
                 for name, limit in limits
@@ -64,14 +69,35 @@ class Filtering:
 def _held(documents: Iterable[Document], whole_files: bool) -> Iterator[Document]:
     """Keep in memory the text that will be written out."""
     for document in documents:
-        if (document.number or whole_files) and type(document.parts) is not list:
+        if document.bad is not None:
+            document = document._replace(bad=_set_aside(document.bad))
+        elif (document.number or whole_files) and type(document.parts) is not list:
             parts, length = [], 0
             for part in document.parts:
                 parts.append(part)
-                if (length := length + len(part)) > LONGEST_RECORD:
-                    raise InputError(f"{document.place} has over {LONGEST_RECORD:,} characters; split it")
+                if (length := length + len(part)) > records.LONGEST:
+                    raise InputError(f"{document.place} has over {records.LONGEST:,} characters; split it")
             document = document._replace(parts=parts)
         yield document
+
+
+def _set_aside(line: Iterable[str]) -> Iterable[str]:
+    """A bad line, with its newline, to be written in its turn. It may be of any length, so a long one waits on disk."""
+    if isinstance(line, list):
+        return [*line, "\n" * (not line[-1].endswith("\n"))]
+
+    def replay() -> Iterator[str]:
+        with tempfile.SpooledTemporaryFile(PIECE, "w+", encoding="utf-8", errors="surrogateescape") as file:
+            part = ""
+            for part in line:
+                file.write(part)
+            file.write("\n" * (not part.endswith("\n")))
+            file.seek(0)
+            yield ""
+            yield from iter(lambda: file.read(PIECE), "")
+
+    next(parts := replay())  # the reader must be done with it before it reads on
+    return parts
 
 
 class _Recorder:
@@ -89,21 +115,8 @@ class _Recorder:
         if not fields.keys().isdisjoint(self._names):
             clash = min(fields.keys() & self._names)
             raise InputError(f"{document.place} already has a field {clash!r}; name the new ones apart with --prefix")
-        line = document.line or json.dumps(_as_json(fields))
+        line = document.line or records.to_json(fields)
         return line.encode(errors="backslashreplace")[:-1] + self._ending % tuple(map(msgspec.json.encode, values))
-
-
-def _as_json(value: Any) -> Any:
-    """Parquet has more kinds of value than JSON."""
-    if isinstance(value, dict):
-        return {str(name): _as_json(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value if isinstance(value, str | int | None) else str(value)
 
 
 def _encoded(line: str) -> bytes:

@@ -39,7 +39,7 @@ class Judge:
     def __call__(self, documents: Iterable[Document]) -> Iterator[tuple[Document, Score]]:
         """If the documents fail, those before still get their scores."""
         waiting: deque[Document] = deque()
-        failures: list[Exception] = []
+        failures: list[BaseException] = []
 
         def texts() -> Iterator[Iterable[str]]:
             for document in until_failure(documents, failures):

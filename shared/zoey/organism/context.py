@@ -25,7 +25,7 @@ class Context:
 
     def step(self, tokens: ArrayLike) -> "Context":
         """The context after one id, or several. End-of-text starts a new document."""
-        joined = np.concatenate([self._tokens, as_tokens(np.atleast_1d(tokens))])[-HISTORY:]
+        joined = np.concatenate([self._tokens, as_tokens(tokens, single=True)])[-HISTORY:]
         start = int(np.flatnonzero(joined == END_OF_TEXT).max(initial=-1)) + 1
         return Context(self._state, joined[start:].copy(), self.probe)
 

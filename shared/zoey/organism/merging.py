@@ -13,34 +13,31 @@ from zoey.errors import ModelError, OptionError
 from zoey.memory.dense import CLAMP
 from zoey.memory.sparse import merging
 from zoey.organism import formats
-from zoey.organism.state import State
-from zoey.text.ledger import renew, short_hash
+from zoey.organism.state import State, Turns
+from zoey.store.permissions import NONE
+from zoey.text.hashes import short_hash
+from zoey.text.learnt.ledger import Ledger
 
 _NAMES_SHOWN = 5
+_LEAST_OVERLAP = 0.01  # of the smaller model's text that matters; two corpora may well share a licence
 
 
-def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float] | None) -> State:
+def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float] | None, allow_overlap: bool) -> State:
     weights = [1.0] * len(states) if weights is None else weights
     if not states or len(weights) != len(states) or not all(1e-6 <= weight <= 1e6 for weight in weights):
         raise OptionError("give one or more models, and one weight for each, from 0.000001 to 1,000,000")
     digests = [formats.digest(state) for state in states]
     _refuse_unlike(states, names, digests)
-    whole_lists = _complete_lists(states, names)
+    _refuse_incomplete(states, names)
+    if not allow_overlap:
+        _refuse_overlap(states, names)
 
     order = np.argsort(digests).tolist()  # so that the order of the arguments changes nothing
     states, shares = [states[i] for i in order], np.array(weights)[order] * len(states) / math.fsum(weights)
     best = max(states, key=lambda state: state.classic.best_score)
-    classic, ledger = copy.deepcopy(best.classic), copy.deepcopy(best.ledger)
+    classic, origin = copy.deepcopy(best.classic), short_hash(sorted(digests))
     classic.step = sum(state.classic.step for state in states)
     classic.map.acc[:] = np.rint(np.average([each.classic.map.acc for each in states], 0, shares)).clip(-CLAMP, CLAMP)
-    ledger.shards = []
-    for state in states:
-        ledger.files |= state.ledger.files
-        ledger.lists |= state.ledger.lists
-        for number, cursor in state.ledger.warehouses.items():
-            ledger.warehouses[number] = max(cursor, ledger.warehouses.get(number, cursor))
-    for mark in whole_lists:
-        renew(ledger.lists, mark, None)
 
     # Counts are scaled to keep their sum, so a heavy weight on a small model does not wear a large one away.
     ages = np.array([state.tokens_seen + 1.0 for state in states])
@@ -49,12 +46,25 @@ def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float
         best,
         sparse=merging.merge(maps, shares / np.average(shares, weights=ages), shares * ages) if maps else None,
         classic=classic,
-        ledger=ledger,
+        ledger=_joined(states, origin),
         tokens_seen=sum(state.tokens_seen for state in states),
         windows_seen=sum(state.windows_seen for state in states),
-        origin=short_hash(sorted(digests)),
+        origin=origin,
         file=None,
+        barriers=NONE.union(*(state.barriers for state in states)),
+        turns=Turns(),
     )
+
+
+def _joined(states: Sequence[State], origin: int) -> Ledger:
+    ledger = Ledger(states[0].ledger.room)
+    for part in (state.ledger for state in states):
+        # All shards of a list hold the fingerprints of its whole files, and an overflow must not get them twice.
+        ledger.join(part, texts=not (part.overflow and part.shards) or any(index == 0 for index, _ in part.shards))
+        if part.marks or part.list_marks:  # format 1 kept the mark of the whole list there
+            ledger.list_marks |= dict.fromkeys(part.shards.values())
+    ledger.spells = [(origin % (1 << 32), sum(state.tokens_seen for state in states))]
+    return ledger
 
 
 def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[str]) -> None:
@@ -69,15 +79,15 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
             raise ModelError(f"{name} differs from {names[0]} in {differing}; train all with the same options")
         if state.ledger.unfinished:
             raise ModelError(f"{name} is unfinished; run its training command again to finish it")
-        if (first := digests.index(digests[number])) != number:
+        if (first := digests.index(digests[number])) != number and not (state.ledger.shards and not state.tokens_seen):
             raise ModelError(f"{name} is repeated: it is the same model as {names[first]}")
 
 
-def _complete_lists(states: Sequence[State], names: Sequence[str]) -> list[int]:
-    """The marks of the lists of files that were shared out. Each must have every shard once."""
+def _refuse_incomplete(states: Sequence[State], names: Sequence[str]) -> None:
+    """Text that was dealt out must have every shard once. Shards of the same text have the same sum."""
     holders: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     for state, name in zip(states, names, strict=True):
-        for index, count, mark in state.ledger.shards:
+        for (index, count), mark in state.ledger.shards.items():
             if index in holders[mark, count]:
                 raise ModelError(f"shard {index}/{count} is repeated: {holders[mark, count][index]} and {name} have it")
             holders[mark, count][index] = name
@@ -88,4 +98,24 @@ def _complete_lists(states: Sequence[State], names: Sequence[str]) -> list[int]:
             raise ModelError(
                 f"the shards that go with {min(held.values())} are incomplete; missing: {', '.join(missing)}{also}"
             )
-    return [mark for mark, _ in holders]
+
+
+def _refuse_overlap(states: Sequence[State], names: Sequence[str]) -> None:
+    for (one, name), (other, other_name) in itertools.combinations(zip(states, names, strict=True), 2):
+        if _overlap(one, other):
+            raise ModelError(
+                f"{name} and {other_name} have learnt the same text, which would count twice; "
+                "merge models of different text, or pass --allow-overlap"
+            )
+
+
+def _overlap(one: State, other: State) -> bool:
+    """Whether they grew from one parent, or have much text in common as far as their ledgers show."""
+    first, second = one.ledger, other.ledger
+    dealt = [{(count, total) for (_, count), total in each.shards.items()} for each in (first, second)]
+    if dealt[0] & dealt[1]:  # the same files, but other documents of them; shards that began alike have a parent
+        return len(first.spells) > 1 and len(second.spells) > 1 and first.spells[0] == second.spells[0]
+    if (one.tokens_seen and one.origin == other.origin) or first.warehouses.keys() & second.warehouses.keys():
+        return True
+    common = sum(first.texts[key].size for key in first.texts.keys() & second.texts.keys())
+    return common > _LEAST_OVERLAP * min(sum(text.size for text in each.texts.values()) for each in (first, second))

@@ -13,7 +13,7 @@ from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Settings
-from zoey.errors import InputError, ModelError, OptionError
+from zoey.errors import InputError, ModelError, OptionError, whole_number
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.organism import explanation, formats, merging, readout, scoring, training
@@ -26,8 +26,9 @@ from zoey.organism.training import Progress
 from zoey.parallel import thread_count
 from zoey.store import runs
 from zoey.store.atomic import Writer
+from zoey.store.permissions import OWNER_ALONE
 from zoey.swarm import Agent
-from zoey.text import tokenizer, words
+from zoey.text import given, tokenizer, words
 from zoey.text.chunks import Cursor, batches, chunks
 from zoey.text.draft import Completion, Draft
 from zoey.text.inputs import without_secrets
@@ -77,21 +78,33 @@ class Organism:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
-        """Check a model file, or a run's newest checkpoint, and map it. Only `save` changes the file."""
+        """Check a model file, or a run's newest checkpoint, and hold it in memory. Only `save` changes the file."""
         if isinstance(source, str | os.PathLike):
             if "://" in str(source):
                 raise ModelError(f"{without_secrets(str(source))} is a URL; download the model, and name the file")
-            return cls._of(formats.load(runs.model_path(Path(source))))
-        return cls._of(formats.read(source, "the snapshot"))
+            return cls._of(formats.load_newest(Path(source), shared=True))
+        state = formats.read(source, "the snapshot", shared=True)
+        state.barriers = OWNER_ALONE  # as a run's checkpoints are
+        return cls._of(state)
 
     @classmethod
     def merge(
-        cls, models: Sequence["Organism | str | os.PathLike[str]"], weights: Sequence[float] | None = None
+        cls,
+        models: Sequence["Organism | str | os.PathLike[str]"],
+        weights: Sequence[float] | None = None,
+        *,
+        allow_overlap: bool = False,
     ) -> Self:
-        """One model from several of one size and settings. Shards must all be there, once each, and finished."""
+        """One model from several of one size and settings. Shards must all be there, once each, and finished.
+
+        Models that have learnt the same text are refused unless `allow_overlap`, since it would count twice.
+        """
         names = [f"model {n}" if isinstance(each, Organism) else os.fspath(each) for n, each in enumerate(models, 1)]
         states = [(each if isinstance(each, Organism) else cls.load(each))._state for each in models]
-        return cls._of(merging.merge(states, names, weights))
+        with contextlib.ExitStack() as stack:
+            for state in sorted(states, key=id):
+                stack.enter_context(state.turns.still())
+            return cls._of(merging.merge(states, names, weights, allow_overlap))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._state,)  # without the lock, which stays with this process
@@ -117,9 +130,10 @@ class Organism:
         A new `.json` is the classic organism alone. Options that contradict an existing model are refused.
         """
         size = None if size is None else sizes.parse_size(size)
+        seed = None if seed is None else whole_number(seed, "the seed")
         with Writer(runs.writable(path)) as writer:
             if writer.path.exists():
-                model = cls._of(formats.load(Path(path), to_train=True))
+                model = cls._of(formats.load(Path(path)))
             else:
                 model = cls(None if _names_json(path) else size or defaults.SIZE, seed=seed or 0, config=config)
             model._state.refuse_changes(path, size, seed, config or {})
@@ -134,8 +148,8 @@ class Organism:
         return self._state.tokens_seen
 
     def continues(self, other: "Organism") -> bool:
-        """Whether this is `other`, or a later stage of it, as far as their settings and their first text show."""
-        return self._state.continues(other._state)
+        """Whether this is `other`, or a later stage of it, so that it has all that `other` has learnt."""
+        return self._state.continues(other._state) or formats.digest(self._state) == formats.digest(other._state)
 
     @property
     def classic(self) -> Classic:
@@ -157,6 +171,7 @@ class Organism:
         inputs: Inputs,
         *,
         passes: int | None = None,
+        if_unsure: str = defaults.IF_UNSURE[0],
         swarm_every: int | None = None,
         threads: int | None = None,
         save_every: float = defaults.SAVE_EVERY,
@@ -167,16 +182,16 @@ class Organism:
     ) -> Progress:
         """Learn `Files`, a `Path`, or an iterable of documents, each a string or a sequence of GPT-2 ids.
 
-        Files that were finished before are skipped, unless `passes` is given, and an unfinished one is resumed.
+        Text in files is learnt once, unless `passes` is given: a file that was begun, or has grown, goes on from where
+        it was. Where the model cannot tell, `if_unsure` says whether to "stop", "learn" or "skip".
+        Calls from several threads take turns.
         `blind` adds the blind scores to what `on_step` hears of each classic step, and changes nothing that is learnt.
         At each save, `on_sample` hears the last window's tail, and how the model continues it.
         """
         state = self._state
         if not 0 <= save_every <= math.inf:
             raise OptionError(f"the seconds between saves must be 0 or more, not {save_every}")
-        state.set_swarm_every(swarm_every)
-        own = [self._writer.path, *self._writer.copies()] if self._writer else []
-        source, threads = open_source(inputs, state.ledger, passes, own), thread_count(threads)
+        own, threads = [self._writer.path, *self._writer.copies()] if self._writer else [], thread_count(threads)
 
         def sample(window: Window) -> None:
             if on_sample:
@@ -184,8 +199,12 @@ class Organism:
                 on_sample(tail, self.generate(tail, max_tokens=_SAMPLE_TOKENS))
 
         watchers = training.Watchers(on_progress, on_step, sample, blind)
-        result = training.train(state, source, threads, self._save_in_place, save_every, watchers)
-        if not result.tokens and not result.skipped_files:
+        with state.turns.training():
+            state.set_swarm_every(swarm_every)
+            source = open_source(inputs, state.ledger, passes, if_unsure, own)
+            state.barriers |= source.barriers
+            result = training.train(state, source, threads, self._save_in_place, save_every, watchers)
+        if not (result.tokens or result.skipped_files or source.is_share):
             raise InputError("the input holds no documents; give some text to learn")
         return result
 
@@ -215,6 +234,7 @@ class Organism:
     ) -> Iterator[Score]:
         """`score` as a stream, for any number of documents of any length, each given in parts."""
         threads = thread_count(threads)
+        given.refuse_unclear(documents)
         tokens = chunks(batches(documents, Cursor()), threads)
         return scoring.score(self._state, tokens, threads, repetition, against._state if against else None)
 
@@ -264,19 +284,20 @@ class Organism:
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),
             agents=classic.swarm.agents(),
-            shards=[f"{index}/{count}" for index, count, _ in state.ledger.shards],
+            shards=[f"{index}/{count}" for index, count in state.ledger.shards],
             finished=not state.ledger.unfinished,
         )
 
     def _save_in_place(self) -> None:
         if self._writer:
-            self._write(self._writer, self._replaced_map_ver)
-            self._replaced_map_ver = SCHEMA
+            with self._state.turns.step:  # two threads would share one temporary file
+                self._write(self._writer, self._replaced_map_ver)
+                self._replaced_map_ver = SCHEMA
 
     def _write(self, writer: Writer, replaced_map_ver: int) -> None:
         if replaced_map_ver != SCHEMA:
             log.warning("kept the file with the old map as %s", writer.keep_copy())
-        with writer.replacing() as file:
+        with writer.replacing(self._state.barriers) as file:
             formats.write(self._state, file)
 
 

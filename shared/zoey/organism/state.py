@@ -1,7 +1,10 @@
 """All that a model is."""
 
+import contextlib
+import threading
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,25 +14,55 @@ from zoey import defaults, sizes
 from zoey.classic import Classic
 from zoey.classic.perplexity import ResidualSoftmax
 from zoey.config import Config, Settings
-from zoey.errors import OptionError
+from zoey.errors import OptionError, whole_number
 from zoey.memory.dense import SCHEMA
 from zoey.memory.sparse import Layout, SparseMap
 from zoey.store import archive
+from zoey.store.permissions import NONE, Barriers
 from zoey.swarm import Swarm
-from zoey.text.ledger import Ledger
+from zoey.text.learnt.ledger import Ledger
 
 # Room kept from the start for organism.json, apart from its swarm and its ledger's hashes.
 _JSON_ROOM = 18 << 10
 _MOST_LEDGER_ROOM = 1 << 20
-_CLASSIC_LEDGER_ROOM = 2000
+_CLASSIC_LEDGER_ROOM = 6000
 
 
-class Mapped(NamedTuple):
-    """A file whose arrays a model has mapped, as it was then."""
+class Loaded(NamedTuple):
+    """The file from which a model's arrays came, as it was then."""
 
     path: Path
-    identity: tuple[int, ...]
+    identity: str
+    seal: bytes  # its checksum
     tokens_seen: int
+
+
+class Turns:
+    """How threads share a model. Its sparse map has a gate of its own, for those that only predict."""
+
+    def __init__(self) -> None:
+        self._training, self._in_training = threading.RLock(), False
+        self.step = threading.RLock()  # held while a window is learnt and recorded
+        self.catch_up: Callable[[], object] = lambda: None  # waits for a learner's other threads
+
+    @contextlib.contextmanager
+    def training(self) -> Iterator[None]:
+        """For a whole call of `train`."""
+        with self._training:
+            if self._in_training:
+                raise OptionError("train was called from within train; let the first call end")
+            self._in_training = True
+            try:
+                yield
+            finally:
+                self._in_training = False
+
+    @contextlib.contextmanager
+    def still(self) -> Iterator[None]:
+        """Between two steps, with all of the last one done."""
+        with self.step:
+            self.catch_up()
+            yield
 
 
 @dataclass
@@ -43,11 +76,14 @@ class State:
     windows_seen: int = 0
     origin: int = 0  # a hash of the first window that was learnt
     file_map_ver: int = SCHEMA  # of the file that this was read from
-    file: Mapped | None = None  # that file, if the arrays are mapped from it
+    file: Loaded | None = None  # that file, if another process could take the arrays from it
+    other_keys: dict[str, msgspec.Raw] = field(default_factory=dict)  # that someone has added to a .json
+    barriers: Barriers = NONE  # around the files that it came from, which a new file of its own must keep
+    turns: Turns = field(default_factory=Turns)
 
     @classmethod
     def new(cls, size: int | None, seed: int, settings: Settings) -> "State":
-        if not 0 <= seed < 1 << 63:
+        if not 0 <= (seed := whole_number(seed, "the seed")) < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
         config = Config().changed(settings)
         classic, ledger = Classic.new(config, seed), Ledger(ledger_room(size))
@@ -70,6 +106,7 @@ class State:
                 raise OptionError(f"{name} has {option} {actual} for life; leave that option out, or start a new model")
 
     def set_swarm_every(self, windows: int | None) -> None:
+        windows = None if windows is None else whole_number(windows, "swarm_every")
         if windows is not None and not 1 <= windows <= (1 << 32 if self.sparse else 1):
             raise OptionError(f"the swarm cannot step every {windows} windows; choose 1, or more for a .zoey model")
         self.swarm_every = windows or self.swarm_every
@@ -81,7 +118,10 @@ class State:
         return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
     def continues(self, other: "State") -> bool:
-        return self.lineage == other.lineage and self.tokens_seen >= other.tokens_seen
+        """Whether this has been through all of `other`'s training, and did not branch off before its end."""
+        spell, age = other.ledger.spells[-1] if other.ledger.spells else (0, 0)
+        shared = not age or any(each == spell and end >= age for each, end in self.ledger.spells)
+        return self.lineage == other.lineage and shared
 
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:

@@ -4,7 +4,7 @@ import math
 import time
 import zlib
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from zoey.classic import StepReport
 from zoey.memory import Cleanup, CpuCleanup
 from zoey.memory.sparse import SparseMap, mixer
 from zoey.organism.state import State
+from zoey.text.hashes import short_hash
 from zoey.text.windows import WINDOW, Window
 
 # Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many
@@ -40,8 +41,9 @@ class Learner:
         threads: int = 1,
         cleanup: Cleanup | None = None,
         blind: bool = False,
+        source: int = 0,  # tells apart two spells that begin with the same window
     ) -> None:
-        self._state, self._blind = state, blind
+        self._state, self._blind, self._source = state, blind, source
         self._aside = ThreadPoolExecutor(1) if state.sparse and threads > 1 else None
         self._probing = ThreadPoolExecutor(1) if self._aside else None
         self._reads: deque[Future[F32]] = deque()
@@ -53,6 +55,8 @@ class Learner:
         self._read_every = 1  # windows, for which each one that is read stands
         self.blind_once = False  # the next classic step measures the blind scores too
         self.waited = 0.0  # seconds, for the classic organism
+        self._spell: int | None = None  # names this spell of training, apart from any other from the same stage
+        state.turns.catch_up = lambda: wait([*self._reads.copy(), *self._steps.copy()])  # type: ignore[arg-type]
 
     def __enter__(self) -> Self:
         return self
@@ -60,6 +64,7 @@ class Learner:
     def __exit__(self, *_: object) -> None:
         for pool in filter(None, (self._aside, self._probing)):
             pool.shutdown()
+        self._state.turns.catch_up = lambda: None
         self.settle()
 
     @property
@@ -71,6 +76,9 @@ class Learner:
         state = self._state
         if not state.windows_seen:
             state.origin = zlib.crc32(window.tokens.tobytes())
+        if self._spell is None:
+            self._spell = short_hash(state.tokens_seen, self._source, data=window.tokens.tobytes()) % (1 << 32)
+            state.ledger.spells.append((self._spell, state.tokens_seen))
         if window.alternatives or state.windows_seen % state.swarm_every == 0:
             blind, self.blind_once = self._blind or self.blind_once, False
             arguments = window, state.tokens_seen + window.length, self._cleanup, self._threads, blind
@@ -84,6 +92,7 @@ class Learner:
             self._learn_sparse(state.sparse, window)
         state.tokens_seen += window.length
         state.windows_seen += 1
+        state.ledger.spells[-1] = self._spell, state.tokens_seen
         self._collect_reads(_PROBE_LAG)
         self._collect(_CLASSIC_LAG)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from zoey.classic import StepReport
-from zoey.errors import InputError
 from zoey.organism.interrupts import Interrupts
 from zoey.organism.state import State
 from zoey.organism.step import Learner
@@ -44,10 +43,11 @@ def train(
     save_every: float,
     watchers: Watchers,
 ) -> Progress:
-    """Learn a source. What is learnt is saved at the end, on Ctrl-C, and when the input turns out to be bad."""
+    """Learn a source. What is learnt is saved at the end, and also when anything stops it between two steps."""
     started, first = time.monotonic(), state.tokens_seen
     on_progress, on_step, on_save, blind = watchers
     saved, save_at = first, started + save_every
+    whole = True  # no step or save has failed halfway
 
     def progress() -> Progress:
         tokens, seconds = state.tokens_seen - first, time.monotonic() - started
@@ -59,30 +59,42 @@ def train(
                 on_step(report)
 
     def save_changes() -> None:
-        nonlocal saved, save_at
+        nonlocal saved, save_at, whole
         if state.tokens_seen > saved:
             with interrupts.held():
+                whole = False
                 learner.settle()
                 before = time.monotonic()
                 save()
                 now = time.monotonic()
                 saved, save_at = state.tokens_seen, now + max(save_every, WORK_PER_SAVE * (now - before))
+                whole = True
             report_steps()
             on_save(window)
 
-    with Interrupts(source.cut_short) as interrupts, Learner(state, threads, blind=blind) as learner:
+    with (
+        Interrupts(source.cut_short) as interrupts,
+        Learner(state, threads, blind=blind, source=source.identity) as learner,
+    ):
         try:
             for window in source.windows(threads):
-                with interrupts.held():
+                with interrupts.held(), state.turns.step:
+                    whole = False
                     learner.learn(window)
                     source.advance(window.following)
+                    whole = True
                 report_steps()
                 if on_progress:
                     on_progress(progress())
                 if time.monotonic() >= save_at or (not state.sparse and state.classic.step % SAVE_STEPS == 0):
                     save_changes()
-        except (KeyboardInterrupt, SystemExit, InputError):
-            save_changes()
+        except BaseException:
+            if whole:
+                save_changes()
             raise
         save_changes()
+        if state.tokens_seen == first and (source.skipped or source.is_share):  # only the ledger can have news
+            with interrupts.held(), state.turns.step:
+                if source.advance(None):
+                    save()
     return progress()

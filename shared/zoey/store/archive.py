@@ -1,20 +1,22 @@
-"""The `.zoey` container: an uncompressed zip of `.npy` arrays, aligned so that they can be mapped, and then JSON.
+"""The `.zoey` container: an uncompressed zip of `.npy` arrays, aligned to be used where they lie, and then JSON.
 
 A zip's own CRCs leave its headers and padding unchecked, so the zip's comment holds a CRC of every byte before it.
 Every later format must keep that comment and the JSON's `format`, by which an older Zoey knows to refuse it.
 """
 
 import io
-import mmap
+import os
 import struct
 import zipfile
 import zlib
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zoey.arrays import Arrays
+from zoey.store import memory
 
 MAGIC = b"PK\x03\x04"
 OVERHEAD = 2048  # bytes of zip and npy headers, at most
@@ -49,24 +51,43 @@ def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
 
 
 class Archive:
-    """Checks every byte, unless the file is already `checked`. Raises ValueError with what is wrong."""
+    """Copies the file, and checks every byte unless it is still `checked`. Raises ValueError with what is wrong."""
 
-    def __init__(self, file: BinaryIO, checked: bool = False) -> None:
-        self._data = data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    def __init__(self, file: BinaryIO, shared: bool = False, checked: Callable[[], bool] = lambda: False) -> None:
+        self._data = data = memory.shared_copy(file) if shared else memory.private_copy(file)
         if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
             raise ValueError("it is cut short, or is a zip that Zoey did not write")
-        if not checked and b"%08x" % zlib.crc32(memoryview(data)[:-_DIGITS]) != data[-_DIGITS:]:
+        self.seal = bytes(data[-_DIGITS:])
+        if not checked() and b"%08x" % zlib.crc32(data[:-_DIGITS]) != self.seal:
             raise ValueError("its checksum does not match, so it is damaged")
         try:
-            with zipfile.ZipFile(file) as archive:
+            with zipfile.ZipFile(_Reader(data)) as archive:
                 self.json = archive.read(_JSON)
                 self._members = [member for member in archive.infolist() if member.filename != _JSON]
-        except (zipfile.BadZipFile, KeyError) as error:
+        except (zipfile.BadZipFile, KeyError, OSError) as error:
             raise ValueError(str(error)) from None
 
     def arrays(self) -> Arrays:
-        """Mapped copy-on-write."""
         return {member.filename.removesuffix(".npy"): _array(self._data, member) for member in self._members}
+
+
+class _Reader(io.RawIOBase):
+    """Bytes as a file. BytesIO would copy them."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._position = data, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = max((0, self._position, len(self._data))[whence] + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._data[self._position : self._position + len(buffer)]
+        buffer[: len(part)], self._position = part, self._position + len(part)
+        return len(part)
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -75,7 +96,7 @@ def _member(name: str) -> zipfile.ZipInfo:
     return member
 
 
-def _array(data: mmap.mmap, member: zipfile.ZipInfo) -> NDArray[Any]:
+def _array(data: memoryview, member: zipfile.ZipInfo) -> NDArray[Any]:
     start = member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, member.header_offset))
     header = io.BytesIO(data[start : start + 4 * ALIGNMENT])
     np.lib.format.read_magic(header)

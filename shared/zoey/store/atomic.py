@@ -2,15 +2,17 @@
 
 import contextlib
 import fcntl
+import functools
 import glob
 import os
-import shutil
+import stat
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from zoey.errors import ModelError
+from zoey.store.permissions import NONE, Barriers, barriers_of, widest_mode
 
 
 class Writer:
@@ -45,8 +47,10 @@ class Writer:
         """Copy the file to a name beside it that its contents decide, so that no other copy is replaced."""
         with self._explained():
             data = self.path.read_bytes()
-        with Writer(f"{self.path}.old-{zlib.crc32(data):08x}") as copy, copy.replacing() as file:
-            shutil.copymode(self.path, file.name)
+        with (
+            Writer(f"{self.path}.old-{zlib.crc32(data):08x}") as copy,
+            copy.replacing(barriers_of([self.path])) as file,
+        ):
             file.write(data)
         return copy.path
 
@@ -54,14 +58,16 @@ class Writer:
         return list(self.path.parent.glob(f"{glob.escape(self.path.name)}.old-*"))
 
     @contextlib.contextmanager
-    def replacing(self) -> Iterator[BinaryIO]:
-        """A new file that takes the old one's place and permissions, whole or not at all."""
+    def replacing(self, barriers: Barriers = NONE) -> Iterator[BinaryIO]:
+        """A file that takes the old one's place and permissions, whole or not at all. A first one keeps `barriers`."""
         with self._explained():
             self._temporary.unlink(missing_ok=True)
+            old = self.path.stat() if self.path.exists() else None
+            opener = functools.partial(os.open, mode=0o600 if old else widest_mode(self.path, barriers))
             try:
-                with self._temporary.open("xb+") as file:
-                    if self.path.exists():
-                        shutil.copymode(self.path, self._temporary)
+                with open(self._temporary, "xb+", opener=opener) as file:
+                    if old:
+                        _inherit(file.fileno(), old)
                     yield file
                     sync_file(file)
                 self._temporary.replace(self.path)
@@ -74,8 +80,19 @@ class Writer:
         try:
             yield
         except OSError as error:
-            kept = "; the last saved model is intact" if self.path.is_file() else ""
+            kept = "; what was last saved there is intact" if self.path.is_file() else ""
             raise ModelError(f"cannot write {self.path}: {error.strerror}{kept}; fix that and run again") from None
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """Give a file another's owner, group and mode. If the group cannot be given, neither are its rights."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with contextlib.suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    mode = stat.S_IMODE(old.st_mode)
+    if os.fstat(descriptor).st_gid != old.st_gid:
+        mode &= ~0o070 | mode << 3  # the new group gets what others had
+    os.fchmod(descriptor, mode)
 
 
 @contextlib.contextmanager

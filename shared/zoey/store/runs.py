@@ -11,6 +11,7 @@ WAREHOUSE = "warehouse"
 LOG = "services.log"
 TRAINER = "TRAINER.txt"
 LATEST = "LATEST.txt"
+STARTED = "STARTED.txt"  # the digest of the model that a run began with
 
 
 def own_paths(folder: Path) -> list[Path]:
@@ -27,24 +28,17 @@ def writable(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
     return path
 
 
-def model_path(path: Path) -> Path:
-    """The path itself, or for a run's folder or its checkpoints' folder, the newest checkpoint."""
-    if not path.is_dir():
-        return path
-    for folder in (path / CHECKPOINTS, path):
-        if (folder / LATEST).is_file():
-            return folder / Path((folder / LATEST).read_text(errors="replace").strip()).name
-    raise ModelError(f"{path} is a directory with no checkpoint in it; name a model file, or the --dir of a run")
+def checkpoints(folder: Path) -> list[Path]:
+    """Those of a run, or of its checkpoints' folder, newest first, going by the names alone."""
+    own = folder if (folder / LATEST).is_file() else folder / CHECKPOINTS
+    try:
+        return sorted((path for path in own.iterdir() if age_of(path.name) is not None), reverse=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def checkpoint_name(tokens_seen: int) -> str:
     return f"zoey-{tokens_seen:015}.zoey"
-
-
-def newest(folder: Path) -> Path | None:
-    """A run's newest checkpoint, going by the names alone."""
-    found = [path for path in (folder / CHECKPOINTS).glob("*.zoey") if age_of(path.name) is not None]
-    return max(found, default=None)
 
 
 def age_of(name: str) -> int | None:

@@ -6,14 +6,18 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
 from zoey.errors import InputError, ZoeyError, brief, needs
+from zoey.store.permissions import Barriers, barriers_of
 
 STDIN = "-"
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_VERSIONS = ("ETag", "etag", "blob_id", "LastModified", "Last-Modified", "mtime")  # as remote systems name them
+_TICK, _COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system tells apart
 _SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?\S*=[^\s'\"]*")  # a URL's password, and its signed query
 
 
@@ -23,6 +27,9 @@ class Input(NamedTuple):
     size: int | None  # None for a pipe
     age: int
     open: Callable[[], BinaryIO]
+    location: str  # its path with links resolved, or its URL
+    version: str = ""  # differs once it has been written to, or is empty if that would not show
+    changed: float = 0  # when it last was, by this machine's clock
     remote: bool = False
 
     def __str__(self) -> str:
@@ -32,7 +39,10 @@ class Input(NamedTuple):
 def expand(named: str, unwanted: set[Path], allow_empty: bool) -> dict[str, Input]:
     """The inputs that one name stands for, by their full names. Folders leave out hidden names and `unwanted`."""
     if named == STDIN:
-        return {"": Input("standard input", PurePosixPath("stdin"), None, 0, lambda: os.fdopen(os.dup(0), "rb"))}
+        location = os.path.realpath("/dev/stdin")
+        return {
+            "": Input("standard input", PurePosixPath("stdin"), None, 0, lambda: os.fdopen(os.dup(0), "rb"), location)
+        }
     named = named.removeprefix("file://")
     remote = bool(_URL.match(named))
     with explained(without_secrets(named), remote):
@@ -53,25 +63,49 @@ def _local(named: str, unwanted: set[Path]) -> Iterator[tuple[str, Input]]:
     elif not base.is_dir():
         base = base.parent
     for match in matches:
-        for path in _walk(match, unwanted) if match.is_dir() else [match]:
+        for path, resolved in _walk(match, unwanted) if match.is_dir() else [(match, match.resolve())]:
             status = path.stat()
-            size, relative = (
-                status.st_size if stat.S_ISREG(status.st_mode) else None,
-                PurePosixPath(path.relative_to(base)),
+            size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            found = Input(
+                *(str(path), PurePosixPath(path.relative_to(base)), size, status.st_mtime_ns),
+                *(functools.partial(_open, path), str(resolved), "" if size is None else version_of(status)),
+                changed=0 if size is None else status.st_ctime,
             )
-            found = Input(str(path), relative, size, status.st_mtime_ns, functools.partial(_open, path))
             yield os.path.abspath(path), found  # noqa: PTH100 (links keep their names)
+
+
+def guarding(sources: Sequence[Input]) -> Barriers:
+    """Who is kept from these inputs. A file may be behind standard input; a true pipe's mode says nothing."""
+    paths = (Path(source.location) for source in sources if not source.remote)
+    return barriers_of(filter(Path.is_file, paths))
+
+
+def version_of(status: os.stat_result) -> str:
+    """A program can set a file's mtime back, but not its ctime."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def wait_for_clock(sources: Sequence[Input]) -> None:
+    """Two writes within one tick of the clock give one version. Reading after that tick sees both."""
+    newest = max((source.changed for source in sources), default=0)
+    tick = _TICK if newest % 1 else _COARSE_TICK
+    if 0 < (left := newest + tick - time.time()) <= 2 * tick:
+        time.sleep(left)
 
 
 def _open(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-def _walk(folder: Path, unwanted: set[Path]) -> Iterator[Path]:
-    unwanted = unwanted | {folder.resolve()}  # a link can lead back up
-    for entry in folder.iterdir():
-        if not entry.name.startswith(".") and entry.resolve() not in unwanted:
-            yield from _walk(entry, unwanted) if entry.is_dir() else [entry]
+def _walk(folder: Path, unwanted: set[Path]) -> Iterator[tuple[Path, Path]]:
+    """Each file as it is named, and with its links resolved."""
+    unwanted = unwanted | {real := folder.resolve()}  # a link can lead back up
+    with os.scandir(folder) as scanned:
+        entries = [entry for entry in scanned if not entry.name.startswith(".")]
+    for entry in entries:
+        path = folder / entry.name
+        if (resolved := path.resolve() if entry.is_symlink() else real / entry.name) not in unwanted:
+            yield from _walk(path, unwanted) if entry.is_dir() else [(path, resolved)]
 
 
 def _remote(url: str) -> Iterator[tuple[str, Input]]:
@@ -95,7 +129,9 @@ def _remote(url: str) -> Iterator[tuple[str, Input]]:
         if detail["type"] == "file" and (name == path or not any(part.startswith(".") for part in relative.parts)):
             shown = without_secrets(system.unstrip_protocol(name))
             opener = functools.partial(system.open, name, "rb", **options)
-            yield shown, Input(shown, relative, detail.get("size"), 0, opener, remote=True)
+            size, changes = detail.get("size"), [str(detail[key]) for key in _VERSIONS if detail.get(key)]
+            version = f"{size} {changes}" if changes and size is not None else ""
+            yield shown, Input(shown, relative, size, 0, opener, shown, version, remote=True)
 
 
 def without_secrets(text: str) -> str:

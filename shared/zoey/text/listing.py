@@ -1,65 +1,70 @@
-"""A sorted list of files, as it stood when it was looked at, and its text from any place on."""
+"""A sorted list of files, as it stood when it was looked at."""
 
+import contextlib
+import functools
 import itertools
-import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from zoey.text.chunks import Chunk, Cursor, batches, chunks
-from zoey.text.files import Files
-from zoey.text.ledger import short_hash
-from zoey.text.plan import list_mark
+from zoey.text.documents import Document
+from zoey.text.files import Files, plain_name
+from zoey.text.hashes import name_hash, short_hash
+from zoey.text.inputs import wait_for_clock
 
-log = logging.getLogger("zoey")
 _NAMES_SHOWN = 3
 
 
 class Listing:
+    """Files go by their numbers. A pipe has no place, and a file whose changes do not show has no stamp."""
+
     def __init__(self, files: Files, leave_out: Collection[Path] = (), allow_empty: bool = False) -> None:
         self.files = files
         self.paths = files.listing(leave_out, allow_empty)
-        self.marks = _distinct([files.mark(path) for path in self.paths])
-        self.whole_mark = list_mark(self.marks)  # the same in every shard
-        if files.shard[1] > 1:
-            self.marks = [mark and short_hash(mark, files.shard) for mark in self.marks]
-        self._sizes = {n: path.size for n, path in enumerate(self.paths) if path.size is not None}
-        self.by_age = sorted(self._sizes, key=lambda number: self.paths[number].age)
+        self.by_age = sorted(
+            (number for number, path in enumerate(self.paths) if path.size is not None),
+            key=lambda number: self.paths[number].age,
+        )
+        self.has_pipe = len(self.by_age) < len(self.paths)
+        self.is_one_pipe = self.has_pipe and len(self.paths) == 1
         self.fraction: float | None = None  # of the bytes to read that have been read, if there is no pipe
+        wait_for_clock(self.paths)
 
-    def chunks(
-        self, numbers: range, skipped: Collection[int], places: Mapping[int, tuple[int, int]], threads: int
-    ) -> Iterator[Chunk]:
-        """The files with these numbers, which go on through further passes, each from its place if it has one."""
-        return chunks(self._batches(numbers, skipped, places), threads)
+    @functools.cached_property
+    def places(self) -> list[int]:
+        """A file keeps its place when it is compressed, unless both forms are there."""
+        plain = {path.location: str(plain_name(path.location)) for path in self.paths}
+        forms = Counter(plain.values())
+        names = (plain[path.location] if forms[plain[path.location]] == 1 else path.location for path in self.paths)
+        return [0 if path.size is None else name_hash(name) for path, name in zip(self.paths, names, strict=True)]
 
-    def announce(self, skipped: Collection[int], advice: str = "") -> None:
-        if skipped:
-            names = ", ".join(str(self.paths[number]) for number in sorted(skipped)[:_NAMES_SHOWN])
-            more = f" and {len(skipped) - _NAMES_SHOWN:,} more" if len(skipped) > _NAMES_SHOWN else ""
-            log.warning("skipping %s%s: already learnt%s", names, more, advice)
+    @functools.cached_property
+    def stamps(self) -> list[int]:
+        how = self.files.options()
+        return [name_hash(f"{path.version} {how}") if path.version else 0 for path in self.paths]
 
-    def _batches(
-        self, numbers: range, skipped: Collection[int], places: Mapping[int, tuple[int, int]]
-    ) -> Iterator[tuple[Cursor, str]]:
-        before = [0, *itertools.accumulate(size * (n not in skipped) for n, size in self._sizes.items())]
-        for number in numbers:
-            passes, file = divmod(number, len(self.paths))
+    def identity(self, passes: int | None) -> int:
+        """The same for as long as the files are untouched. Passes go on through files that were mended meanwhile."""
+        return short_hash(self.places, (passes, self.files.options()) if passes else self.stamps)
 
-            def on_position(position: int, passes: int = passes, file: int = file) -> None:
-                if len(self._sizes) == len(self.paths) and before[-1]:
-                    self.fraction = (passes + (before[file] + position) / before[-1]) * len(self.paths) / numbers.stop
+    def names(self, numbers: Collection[int]) -> str:
+        """For a message."""
+        more = f" and {len(numbers) - _NAMES_SHOWN:,} more" if len(numbers) > _NAMES_SHOWN else ""
+        return ", ".join(str(self.paths[number]) for number in sorted(numbers)[:_NAMES_SHOWN]) + more
 
-            if number not in skipped:
-                documents = self.files.documents(self.paths[file], file, on_position)
-                yield from batches((each.parts for each in documents), Cursor(number, *places.get(number, (0, 0))))
+    @contextlib.contextmanager
+    def looking(self, number: int) -> Iterator[Iterator[Document]]:
+        """A file's documents, of all shards, with nothing counted or reported."""
+        with contextlib.closing(self.files.documents(self.paths[number], every_shard=True, quiet=True)) as documents:
+            yield documents
 
+    def measuring(self, skipped: Collection[int], passes: int) -> Callable[[int, int], None]:
+        """A function that sets `fraction`, from a file's number through the passes and the bytes read of it."""
+        before = [0, *itertools.accumulate((path.size or 0) * (n not in skipped) for n, path in enumerate(self.paths))]
 
-def _distinct(marks: list[int | None]) -> list[int | None]:
-    """Files that look alike within one list are still different files."""
-    earlier: Counter[int | None] = Counter()
-    result = []
-    for mark in marks:
-        result.append(short_hash(mark, earlier[mark]) if mark is not None and earlier[mark] else mark)
-        earlier[mark] += 1
-    return result
+        def on_position(number: int, position: int) -> None:
+            if before[-1] and not self.has_pipe:
+                done, file = divmod(number, len(self.paths))
+                self.fraction = min((done + (before[file] + position) / before[-1]) / passes, 1)
+
+        return on_position

@@ -6,10 +6,10 @@ import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from importlib import resources
+from typing import Any
 
 import numpy as np
 import tiktoken
-from numpy.typing import ArrayLike
 from tiktoken_ext.openai_public import r50k_pat_str
 
 from zoey.arrays import Tokens
@@ -63,9 +63,15 @@ def encode(text: str, by_piece: Callable[[str], Tokens] | None = None) -> Tokens
     return np.concatenate([*map(by_piece or encode_piece, pieces([text]))])
 
 
-def as_tokens(ids: ArrayLike) -> Tokens:
-    """Check ids that come from outside: kernels index with them."""
-    given = np.asarray(ids)
+def as_tokens(ids: Any, single: bool = False) -> Tokens:
+    """Check ids that come from outside: kernels index with them. With `single`, one id alone will do."""
+    ids = ids.as_py() if hasattr(ids, "as_py") else ids  # an Arrow scalar
+    if isinstance(ids, bytes | bytearray | memoryview):  # NumPy would take each byte for an id
+        raise InputError("bytes are neither text nor token ids; decode them")
+    try:
+        given = np.atleast_1d(ids) if single else np.asarray(ids)
+    except ValueError:
+        raise InputError("token ids are whole numbers in one row, and these are rows of several lengths") from None
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
         raise InputError(f"token ids are whole numbers in one row, and this is {given.dtype} of shape {given.shape}")
     if given.size and not 0 <= given.min() <= given.max() < VOCABULARY:

@@ -1,8 +1,10 @@
 """Trinity's one class."""
 
+import io
 import itertools
 import math
 import os
+import struct
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,9 +15,11 @@ import numpy as np
 
 from zoey import defaults
 from zoey.arrays import F64, I32
-from zoey.errors import InputError, ModelError, OptionError, UnsoundModel
+from zoey.errors import InputError, ModelError, OptionError, UnsoundModel, whole_number
 from zoey.store.atomic import Writer, reading
+from zoey.store.permissions import NONE, Barriers, barriers_of
 from zoey.text.files import Files
+from zoey.text.inputs import guarding
 from zoey.trinity import file, forward, training
 from zoey.trinity.baselines import Baseline, baselines
 from zoey.trinity.file import Metadata
@@ -46,8 +50,10 @@ class Trinity:
     'own fox'
     """
 
+    _barriers: Barriers = NONE  # around the files that she came from
+
     def __init__(self, dimensions: int = defaults.TRINITY_DIMENSIONS) -> None:
-        self.weights, self.metadata = Weights.new(dimensions), Metadata()
+        self.weights, self.metadata = Weights.new(whole_number(dimensions, "dimensions")), Metadata()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -59,6 +65,7 @@ class Trinity:
                 raise UnsoundModel(
                     f"{path} is not a sound Trinity model: {error}; restore it, or use another path"
                 ) from None
+        model._barriers = barriers_of([Path(path).resolve()])
         return model
 
     def save(self, path: str | os.PathLike[str] | Writer) -> None:
@@ -68,12 +75,17 @@ class Trinity:
                 return self.save(writer)
         if path.path.exists():
             self.load(path.path)
-        with path.replacing() as stream:
-            stream.write(file.to_bytes(self._trained(), self.metadata))
+        try:
+            file.read(io.BytesIO(data := file.to_bytes(self._trained(), self.metadata)), path.path)
+        except (ValueError, struct.error) as error:
+            raise ModelError(f"the model was not saved, since it would not load again: {error}; undo that") from None
+        with path.replacing(self._barriers) as stream:
+            stream.write(data)
 
     def train(self, text: Text, plan: Plan | None = None, on_epoch: Callable[[Epoch], None] | None = None) -> Report:
         """Learn on from the present trits, alone or as a swarm, and keep the best epoch's."""
         self.weights, report = training.train(self.weights, _read(text), plan or Plan(), on_epoch)
+        self._barriers |= guarding(text.listing()) if isinstance(text, Files) else NONE
         best, before = report.best, self.metadata
         samples = before.samples + sum(each.samples for each in report.curve[: best.epoch])
         losses = np.array([best.train_loss, best.eval_loss, best.perplexity], np.float32).tolist()
@@ -134,6 +146,8 @@ class Trinity:
 
 def _read(text: Text) -> str:
     """Documents are joined by a new line."""
+    if not isinstance(text, str | Files):
+        raise InputError(f"a text is a str or zoey.Files, and this is a {type(text).__name__}")
     parts, length = list[str](), 0
     for document in [[text]] if isinstance(text, str) else (each.parts for each in text.all_documents()):
         for part in itertools.chain("\n" if parts else "", document):

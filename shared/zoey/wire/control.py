@@ -1,11 +1,15 @@
-"""A service's gRPC server: its own calls, health, reflection, the bearer token and TLS."""
+"""A service's gRPC server: its own calls, health, reflection, the bearer token and TLS.
 
+The server is on the event loop, which also answers health checks. A call gets a thread only once its whole request has
+come, so a client that is slow to send or to read holds none.
+"""
+
+import asyncio
 import contextlib
 import hmac
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,99 +24,63 @@ from zoey.errors import OptionError, ZoeyError
 from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2
 from zoey.wire.addresses import address
+from zoey.wire.calls import MOST_LONG_CALLS, MOST_TEXT_BYTES, Call, CallError, long_call
 from zoey.wire.secret import read_file
 from zoey.wire.settings import Common
 
 log = logging.getLogger("zoey")
 
-MOST_TEXT_BYTES = 4 << 20
 LIVENESS = "liveness"  # a health check under this name only shows that the process answers
-_THREADS = 128
-_MOST_LONG_CALLS = 64  # so that streams and waits always leave threads for health and status
+_THREADS = 2 * MOST_LONG_CALLS
+_MOST_HELD = 64 << 20  # bytes in all the requests that are being answered
+_ALWAYS_TAKEN = 1 << 12  # bytes in a request, such as Status
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server shares a busy port, silently
     ("grpc.max_receive_message_length", 2 * MOST_TEXT_BYTES),
 ]
-_long_calls = threading.BoundedSemaphore(_MOST_LONG_CALLS)
-
-
-class CallError(Exception):
-    """Ends a call with a status of its own. Any ZoeyError ends it with INVALID_ARGUMENT."""
-
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-def checked_text(text: str) -> str:
-    if len(text) > MOST_TEXT_BYTES // 4 and len(text.encode()) > MOST_TEXT_BYTES:
-        raise OptionError(f"text may have {MOST_TEXT_BYTES:,} bytes; send it in parts, or use a file")
-    return text
-
-
-def bounded(request: Any, name: str, default: Any, least: float, most: float) -> Any:
-    """An optional field of a request."""
-    value = getattr(request, name) if request.HasField(name) else default
-    if not least <= value <= most:
-        raise OptionError(f"{name} must be from {least:,} to {most:,}, not {value}")
-    return value
-
-
-@contextlib.contextmanager
-def long_call() -> Iterator[None]:
-    if not _long_calls.acquire(blocking=False):
-        raise CallError(
-            grpc.StatusCode.RESOURCE_EXHAUSTED, f"{_MOST_LONG_CALLS} calls are already streaming or waiting"
-        )
-    try:
-        yield
-    finally:
-        _long_calls.release()
 
 
 class Control:
-    """Serves the methods of `calls` that are named like the service's calls. Each takes a request and its context."""
+    """Serves the methods of `calls` that are named like the service's calls. Each takes a request and its `Call`."""
 
     def __init__(
-        self,
-        name: str,
-        calls: object,
-        settings: Common,
-        secret: str | None,
-        on_refusal: Callable[[str], None],
-        on_call: Callable[[str, float], None],
+        self, name: str, calls: object, on_refusal: Callable[[str], None], on_call: Callable[[str, float], None]
     ) -> None:
-        service = control_pb2.DESCRIPTOR.services_by_name[name]
-        self._names, self._on_refusal, self._on_call = ("", service.full_name), on_refusal, on_call
-        self._health = health.HealthServicer()
-        self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
-        self.set_ready(False)
+        self._service, self._calls = control_pb2.DESCRIPTOR.services_by_name[name], calls
+        self._on_refusal, self._on_call = on_refusal, on_call
+        self._health = health.aio.HealthServicer()
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self._servers: list[grpc.aio.Server] = []
+        self._held = 0
 
-        guards = [_TokenGuard(secret, on_refusal)] if secret else []
-        server = grpc.server(ThreadPoolExecutor(_THREADS), interceptors=guards, options=_OPTIONS)
-        handlers = {method.name: self._handler(method, getattr(calls, method.name)) for method in service.methods}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
-        reflection.enable_server_reflection([service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-
+    async def start(self, settings: Common, secret: str | None) -> None:
         if bool(settings.tls_cert) != bool(settings.tls_key):
             raise OptionError("TLS needs both --tls-cert and --tls-key")
-        self._servers: list[grpc.Server] = []
-        self._start(server, settings.host, settings.port, _credentials(settings) if settings.tls_cert else None)
+        await self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
+        await self.set_ready(False)
+
+        service, guards = self._service, [_TokenGuard(secret, self._on_refusal)] if secret else []
+        server = grpc.aio.server(interceptors=guards, options=_OPTIONS)
+        handlers = {method.name: self._handler(method, getattr(self._calls, method.name)) for method in service.methods}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
+        reflection.enable_server_reflection([service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        await self._start(server, settings.host, settings.port, _credentials(settings) if settings.tls_cert else None)
         if settings.health_port or settings.tls_cert:
-            probes = grpc.server(ThreadPoolExecutor(4), options=_OPTIONS)
-            self._start(probes, settings.host, settings.health_port or settings.port + 100, None)
+            probes = grpc.aio.server(options=_OPTIONS)
+            await self._start(probes, settings.host, settings.health_port or settings.port + 100, None)
 
-    def set_ready(self, ready: bool) -> None:
+    async def set_ready(self, ready: bool) -> None:
         states = health_pb2.HealthCheckResponse
-        for name in self._names:
-            self._health.set(name, states.SERVING if ready else states.NOT_SERVING)
+        for name in ("", self._service.full_name):
+            await self._health.set(name, states.SERVING if ready else states.NOT_SERVING)
 
-    def stop(self) -> None:
-        self._health.enter_graceful_shutdown()
-        for stopped in [server.stop(grace=1) for server in self._servers]:
-            stopped.wait()
+    async def stop(self) -> None:
+        await self._health.enter_graceful_shutdown()
+        await asyncio.gather(*(server.stop(grace=1) for server in self._servers))
 
-    def _start(self, server: grpc.Server, host: str, port: int, credentials: grpc.ServerCredentials | None) -> None:
+    async def _start(
+        self, server: grpc.aio.Server, host: str, port: int, credentials: grpc.ServerCredentials | None
+    ) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         try:
             where = address(host, port)
@@ -120,57 +88,71 @@ class Control:
         except RuntimeError:
             also = ", or the certificate does not match its key" if credentials else ""
             raise OptionError(f"cannot listen on {where}: it is in use or not ours{also}; change --port") from None
-        server.start()
+        await server.start()
         self._servers.append(server)
 
-    def _handler(self, method: MethodDescriptor, function: Callable[[Any, Any], Any]) -> Any:
-        parse = GetMessageClass(method.input_type).FromString
+    def _handler(self, method: MethodDescriptor, function: Callable[[Any, Call], Any]) -> Any:
+        parse, loop = GetMessageClass(method.input_type).FromString, asyncio.get_running_loop()
 
-        def unary(data: bytes, context: grpc.ServicerContext) -> bytes:
-            with self._answering(method.name, context):
-                return function(parse(data), context).SerializeToString()
+        async def unary(data: bytes, context: grpc.aio.ServicerContext) -> bytes:
+            async with self._answering(method.name, len(data), context) as call:
+                return await loop.run_in_executor(
+                    self._threads, lambda: function(parse(data), call).SerializeToString()
+                )
 
-        def stream(data: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-            with self._answering(method.name, context), long_call():
-                yield from (reply.SerializeToString() for reply in function(parse(data), context))
+        async def stream(data: bytes, context: grpc.aio.ServicerContext) -> None:
+            async with self._answering(method.name, len(data), context) as call:
+                with long_call():
+                    replies = (reply.SerializeToString() for reply in function(parse(data), call))
+                    while (reply := await loop.run_in_executor(self._threads, next, replies, None)) is not None:
+                        await context.write(reply)
 
         if method.server_streaming:
             return grpc.unary_stream_rpc_method_handler(stream)
         return grpc.unary_unary_rpc_method_handler(unary)
 
-    @contextlib.contextmanager
-    def _answering(self, name: str, context: grpc.ServicerContext) -> Iterator[None]:
-        started = time.perf_counter()
+    @contextlib.asynccontextmanager
+    async def _answering(self, name: str, size: int, context: grpc.aio.ServicerContext) -> AsyncIterator[Call]:
+        """gRPC cancels it when the caller gives up, and at the deadline."""
+        started, call = time.perf_counter(), Call()
+        self._held += size
         try:
-            yield
+            if self._held > _MOST_HELD and size > _ALWAYS_TAKEN:
+                raise CallError(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many large requests are waiting; try again")
+            yield call
         except (ZoeyError, DecodeError) as error:
             self._on_refusal("bad_argument")
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, encodable(error))
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, encodable(error))
         except CallError as error:
-            context.abort(error.code, encodable(error))
+            await context.abort(error.code, encodable(error))
+        except grpc.aio.BaseError:  # the caller has left while a reply was being written
+            pass
         except Exception:
             log.exception("%s failed", name)
-            context.abort(grpc.StatusCode.INTERNAL, "the call failed; the service's log has the cause")
+            await context.abort(grpc.StatusCode.INTERNAL, "the call failed; the service's log has the cause")
         finally:
+            self._held -= size
+            call.end()
             self._on_call(name, time.perf_counter() - started)
 
 
-class _TokenGuard(grpc.ServerInterceptor):
+class _TokenGuard(grpc.aio.ServerInterceptor):
     """Every call but health needs `authorization: Bearer SECRET`."""
 
     def __init__(self, secret: str, on_refusal: Callable[[str], None]) -> None:
         self._secret, self._on_refusal = secret.encode(), on_refusal
 
-    def intercept_service(self, continuation: Any, call: Any) -> Any:
+    async def intercept_service(self, continuation: Any, call: Any) -> Any:
         scheme, _, token = dict(call.invocation_metadata).get("authorization", "").partition(" ")
         known = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(errors="replace"), self._secret)
         if known or call.method.startswith(f"/{health.SERVICE_NAME}/"):
-            return continuation(call)
+            return await continuation(call)
         return grpc.stream_stream_rpc_method_handler(self._deny)
 
-    def _deny(self, _requests: Any, context: grpc.ServicerContext) -> Any:
+    async def _deny(self, _requests: Any, context: grpc.aio.ServicerContext) -> None:
         self._on_refusal("unauthenticated")
-        context.abort(grpc.StatusCode.UNAUTHENTICATED, "send the secret, as the header 'authorization: Bearer SECRET'")
+        advice = "send the secret, as the header 'authorization: Bearer SECRET'"
+        await context.abort(grpc.StatusCode.UNAUTHENTICATED, advice)
 
 
 def _credentials(settings: Common) -> grpc.ServerCredentials:

@@ -3,7 +3,7 @@
 import argparse
 import os
 import shlex
-from typing import NoReturn, TypeVar, get_args, get_origin
+from typing import Any, NoReturn, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -16,6 +16,15 @@ Settings = TypeVar("Settings", bound=Common)
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise OptionError(f"{message}; see --help")
+
+
+class _Once(argparse.Action):
+    """Of a flag that is given twice, argparse would take the last value in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if hasattr(namespace, self.dest):
+            parser.error(f"{_flag(self.dest)} is given twice, and takes one value")
+        setattr(namespace, self.dest, values)
 
 
 def parse(kind: type[Settings], program: str, arguments: list[str]) -> Settings:
@@ -31,7 +40,7 @@ def parse(kind: type[Settings], program: str, arguments: list[str]) -> Settings:
             parser.add_argument(field.name, nargs="*", help=text)
         else:
             parser.add_argument(
-                flag, action="store_true" if inner is bool else "append" if is_list else "store", help=text
+                flag, action="store_true" if inner is bool else "append" if is_list else _Once, help=text
             )
         if variable := os.environ.get(f"ZOEY_{field.name.upper()}"):
             values[field.name] = shlex.split(variable) if is_list else variable

@@ -6,11 +6,12 @@ import msgspec
 from msgspec import Meta
 
 from zoey.sizes import LARGEST
-from zoey.text.ledger import Count
+from zoey.text.hashes import Count
+from zoey.text.learnt.ledger import Change, SavedLedger
 from zoey.text.warehouse import MOST_ALTERNATIVES
 from zoey.text.windows import BURST, HISTORY, WINDOW
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 16 << 20  # in a message
 MOST_FILES = 1_000_000  # in a teacher's list
 BATCH_WINDOWS = 16
@@ -54,8 +55,7 @@ class Offer(Message, frozen=True):
 
 
 class FilesOffer(Offer, frozen=True):
-    marks: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FILES)]
-    by_age: Annotated[list[Count], Meta(max_length=MOST_FILES)]
+    heads: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FILES)]  # a hash of each file's first line
     demo: bool = False
 
 
@@ -79,11 +79,10 @@ class ReaderOffer(Offer, frozen=True):
 
 
 class Start(Message, frozen=True):
-    cursor: Place | None  # None if nothing is left
+    cursor: Place
     tokens_seen: Count
     credit: Annotated[int, Meta(ge=1, le=16)]  # batches that may be unacknowledged
-    skipped: list[Count] = []
-    places: dict[Count, tuple[Count, Count]] = {}
+    ledger: SavedLedger | None = None  # for a teacher of files, which works out what is left of them
 
 
 class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
@@ -97,9 +96,16 @@ class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
     ]
 
 
+class Entries(Message, frozen=True):
+    """A part of the next batch's change, if that would not fit in one message."""
+
+    change: Change
+
+
 class Batch(Message, frozen=True):
     cursor: Place  # where its first window starts
-    windows: Annotated[list[PackedWindow], Meta(min_length=1, max_length=BATCH_WINDOWS)]
+    windows: Annotated[list[PackedWindow], Meta(max_length=BATCH_WINDOWS)]  # none, if the files hold nothing new
+    change: Change | None = None  # to the ledger, once windows of files are learnt
 
 
 class Learnt(Message, frozen=True):
@@ -173,7 +179,7 @@ class Result(Message, frozen=True):
 
 AnyMessage: TypeAlias = (
     Heartbeat | Goodbye
-    | FilesOffer | WarehouseOffer | Start | Batch | Learnt | Hurry | Kept
+    | FilesOffer | WarehouseOffer | Start | Entries | Batch | Learnt | Hurry | Kept
     | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit
     | ReaderOffer | Serving | CleanerOffer | Job | Result
 )  # fmt: skip

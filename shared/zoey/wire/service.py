@@ -16,7 +16,8 @@ import grpc
 
 from zoey.errors import ZoeyError
 from zoey.wire.addresses import address
-from zoey.wire.control import CallError, Control, long_call
+from zoey.wire.calls import Call, CallError, long_call
+from zoey.wire.control import Control
 from zoey.wire.flags import Settings, parse
 from zoey.wire.link import TICK, Node, first_error
 from zoey.wire.settings import MISCONFIGURED, Common
@@ -28,7 +29,7 @@ log = logging.getLogger("zoey")
 
 
 class Service(abc.ABC, Generic[Settings]):
-    """Methods with capital names answer the gRPC calls of those names, on gRPC's threads."""
+    """Methods with capital names answer the gRPC calls of those names, each on a thread."""
 
     NAME: ClassVar[str]
     GRPC_NAME: ClassVar[str]
@@ -69,13 +70,13 @@ class Service(abc.ABC, Generic[Settings]):
 
         return asyncio.run_coroutine_threadsafe(call(), self.loop).result()
 
-    def wait_for(self, job: Coroutine[Any, Any, Result], context: grpc.ServicerContext) -> Result:
+    def wait_for(self, job: Coroutine[Any, Any, Result], call: Call) -> Result:
         """From a call's thread, wait for a job on the loop. It is cancelled if the caller gives up."""
         future = asyncio.run_coroutine_threadsafe(job, self.loop)
         try:
             with long_call():
-                if context.add_callback(future.cancel):
-                    return future.result()
+                call.on_end(future.cancel)
+                return future.result()
         except concurrent.futures.CancelledError:
             pass
         finally:
@@ -111,12 +112,9 @@ class Service(abc.ABC, Generic[Settings]):
     @classmethod
     async def _serve(cls, settings: Any) -> None:
         service = cls(settings)
-        node, loop, metrics = service.node, service.loop, Metrics(cls.NAME, service.Status)
-
-        def on_refusal(cause: str) -> None:
-            loop.call_soon_threadsafe(node.refused.update, [cause])
-
-        control = Control(cls.GRPC_NAME, service, settings, node.secret, on_refusal, metrics.on_call)
+        node, metrics = service.node, Metrics(cls.NAME, service.Status)
+        control = Control(cls.GRPC_NAME, service, lambda cause: node.refused.update([cause]), metrics.on_call)
+        await control.start(settings, node.secret)
         if settings.metrics_port:
             metrics.serve(settings.host, settings.metrics_port)
         service._listen_for_stop()
@@ -125,7 +123,7 @@ class Service(abc.ABC, Generic[Settings]):
             service.spawn(service._tick())
             service.spawn(service._report_health(control))
             await service.work()
-            await asyncio.to_thread(control.stop)
+            await control.stop()
             for task in service._background:
                 task.cancel()
         log.info("stopped")
@@ -152,9 +150,9 @@ class Service(abc.ABC, Generic[Settings]):
 
     async def _report_health(self, control: Control) -> None:
         await self.node.until(lambda: self.ready or self.node.stopping)
-        control.set_ready(not self.node.stopping)
+        await control.set_ready(not self.node.stopping)
         await self.node.until(lambda: self.node.stopping)
-        control.set_ready(False)
+        await control.set_ready(False)
 
     async def unless_stopped(self, job: Coroutine[Any, Any, Result]) -> Result | None:
         """Wait for a job that is safe to abandon, such as warming up."""

@@ -73,6 +73,13 @@ class TeacherSettings(Dialling, kw_only=True):
     threads: Annotated[int | None, Meta(description="Threads that tokenize.")] = None
     warehouse_cap: Annotated[str, Meta(description="The most that the warehouse takes on disk.")] = "1GiB"
     skip_bad: Annotated[bool, Meta(description="Pass over bad records.")] = False
+    if_unsure: Annotated[
+        str,
+        Meta(
+            pattern=f"^({'|'.join(defaults.IF_UNSURE)})$",
+            description="With a file that may be learnt: stop, learn or skip.",
+        ),
+    ] = defaults.IF_UNSURE[0]
     allow_empty: Annotated[bool, Meta(description="An input folder may be empty.")] = False
     demo: Demo = False
     teacher_url: Annotated[str, Meta(description="A chat-completions server. Its key is ZOEY_TEACHER_KEY.")] = ""

@@ -14,6 +14,7 @@ from zoey.memory.sparse.lexicon import lexicon
 from zoey.memory.sparse.mixer import BATCH, ESTIMATE, GROUP_CHOICE, MAP_WEIGHTS, TOKEN_CHOICE, TRUST
 from zoey.memory.sparse.unigram import by_group_and_mass, group_of, unigram_of, with_groups
 from zoey.native.lanes import HALF, LANES
+from zoey.parallel import Gate
 from zoey.text.tokenizer import VOCABULARY
 
 
@@ -43,6 +44,8 @@ class SparseMap:
         elif {name: (len(array), array.dtype.str) for name, array in arrays.items()} != self.forms(layout):
             raise ValueError("its arrays do not match its layout")
         self.layout, self.heads = layout, layout.table()
+        self._gate = Gate()  # a kernel that read the cells while they were regrouped would index out of bounds
+        self._probe_gate = Gate()  # the probe's mixer learns on a thread of its own
         self.cells: U32 = arrays["cells"].view(np.uint32)
         self.unigram = unigram_of(arrays["unigram"].view(np.uint16))
         self._weights = aligned_zeros(mixer.WEIGHTS, "<f4")
@@ -63,31 +66,36 @@ class SparseMap:
         The job trains the probe's mixer, and gives the tokens' probabilities. It reads nothing that `learn` or `age`
         changes, so it may run on another thread, but jobs must run in order.
         """
-        addresses, job = keys.addresses(self.heads, self.unigram, tokens, start), None
-        if rate:
-            read = self._map_layer(addresses, len(tokens) - start, rate)
-            job = functools.partial(self._probe_layer, read, tokens, self._groups(tokens), rate)
-        cells.write(self.cells, self.heads, self.unigram, addresses, len(tokens) - start, clock)
-        self._changed()
+        with self._gate.writing():
+            addresses, job = keys.addresses(self.heads, self.unigram, tokens, start), None
+            if rate:
+                read = self._map_layer(addresses, len(tokens) - start, rate)
+                job = functools.partial(self._probe_layer, read, tokens, self._groups(tokens), rate)
+            cells.write(self.cells, self.heads, self.unigram, addresses, len(tokens) - start, clock)
+            self._changed()
         return job
 
     def age(self, before: int, after: int, clock: int) -> None:
         """Sleep, if that is due as the tokens seen go from `before` to `after`."""
         if kept := sleep.due(self.layout.cells, before, after):
-            self.unigram = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock)
-            self._changed()
+            with self._gate.writing():
+                self.unigram = sleep.sleep(self.cells, self.heads, self.unigram, kept, clock)
+                self._changed()
 
     def probabilities(self, tokens: Tokens, start: int, use_probe: bool = True) -> F32:
         """Each token's probability, given those before it in its document."""
-        read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, start), len(tokens) - start)
-        return self._probe_layer(read, tokens, self._groups(tokens)) if use_probe else read.probabilities()
+        with self._gate:
+            read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, start), len(tokens) - start)
+            return self._probe_layer(read, tokens, self._groups(tokens)) if use_probe else read.probabilities()
 
     def explain(self, tokens: Tokens, use_probe: bool) -> tuple[F32, dict[str, F32]]:
         """Each token's probability, and every input's share in it: in the two choices, weighted by their surprise."""
-        read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, 0), len(tokens), shown=True)
+        with self._gate:
+            read = self._map_layer(keys.addresses(self.heads, self.unigram, tokens, 0), len(tokens), shown=True)
+            groups = self._groups(tokens)
         shares, names = read.shares(), [*MAP_INPUTS]
         if use_probe:
-            self._probe_layer(read, tokens, self._groups(tokens))
+            self._probe_layer(read, tokens, groups)
             upper = read.shares()
             shares, names = np.hstack([shares * upper[:, :, MAP, None], upper]), [*names, *PROBE_INPUTS]
         surprise = 1e-6 - np.log(read.choices.clip(max=1))
@@ -128,7 +136,9 @@ class SparseMap:
             vars(self).pop(derived, None)
 
     def _forecast(self, history: Tokens, use_probe: bool, best: F64) -> F64:
-        forecast.forecast(self._for_forecasts, history[-probe.SPAN :], use_probe, sums := np.empty(VOCABULARY), best)
+        sums = np.empty(VOCABULARY)
+        with self._gate, self._probe_gate:
+            forecast.forecast(self._for_forecasts, history[-probe.SPAN :], use_probe, sums, best)
         return sums
 
     def _map_layer(self, addresses: U32, count: int, rate: float = 0.0, shown: bool = False) -> _Read:
@@ -144,9 +154,11 @@ class SparseMap:
 
     def _probe_layer(self, read: _Read, tokens: Tokens, groups: U16, rate: float = 0.0) -> F32:
         weights = self._weights[MAP_WEIGHTS:]
-        reading.probe_layer(probe.read(tokens, groups, len(tokens) - len(read.choices)), weights, rate, *read)
-        if rate:
-            mixer.round_weights(weights)
+        evidence = probe.read(tokens, groups, len(tokens) - len(read.choices))
+        with self._probe_gate.writing() if rate else self._probe_gate:
+            reading.probe_layer(evidence, weights, rate, *read)
+            if rate:
+                mixer.round_weights(weights)
         return read.probabilities()
 
     def _groups(self, tokens: Tokens) -> U16:

@@ -1,0 +1,100 @@
+"""A model file's bytes, in memory that nothing done to the file can change.
+
+Mapping the file itself would be quicker, but `cp` over it would change a running job's scores, and cutting it short
+would end the job with SIGBUS. So a small file is read. A large one is copied into a sealed file in memory, which all
+of one user's processes that load it share: each leaves a link to its descriptor, under a name that the file decides.
+"""
+
+import contextlib
+import fcntl
+import mmap
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from zoey.arrays import aligned_zeros
+from zoey.store.permissions import PRIVATE_FOLDER
+
+SHARED_ABOVE = 16 << 20  # bytes; below it a copy is small beside the process that holds it
+
+
+def identity(file: BinaryIO) -> str:
+    """It changes with the file's contents."""
+    status = os.fstat(file.fileno())
+    return f"{status.st_dev:x}-{status.st_ino:x}-{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+
+
+def private_copy(file: BinaryIO) -> memoryview:
+    data = aligned_zeros(file.seek(0, os.SEEK_END), "u1").data
+    file.seek(0)
+    return data[: file.readinto(data)]  # type: ignore[attr-defined]
+
+
+def shared_copy(file: BinaryIO) -> memoryview:
+    """What is written to it stays in this process."""
+    status = os.fstat(file.fileno())
+    if not status.st_nlink:  # a snapshot, which has no name by which to change it
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    if status.st_size > SHARED_ABOVE and hasattr(os, "memfd_create"):
+        # With no folder for the links, or no right to such a file, a private copy is as good, but for its cost.
+        with contextlib.suppress(OSError), _links() as folder:
+            link = folder / identity(file)
+            return memoryview(_mapped(_joined(link) or _sealed(file, link.name), link))
+    return private_copy(file)
+
+
+@contextlib.contextmanager
+def _links() -> Iterator[Path]:
+    """The folder of links, locked, so that processes which start together make one copy."""
+    folder = Path(tempfile.gettempdir()) / f"zoey-models-{os.geteuid()}"
+    folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+    held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        if (status := os.fstat(held)).st_uid != os.geteuid() or status.st_mode & 0o077:
+            raise PermissionError(folder)
+        fcntl.flock(held, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        fcntl.flock(held, fcntl.LOCK_UN)  # closing is not enough if another thread has forked meanwhile
+        os.close(held)
+
+
+def _joined(link: Path) -> BinaryIO | None:
+    """Another process's copy, if it still has one. Its number may have gone to a new process."""
+    with contextlib.suppress(OSError):
+        if link.readlink().readlink() == Path(f"/memfd:{link.name} (deleted)"):
+            return link.open("rb")
+    return None
+
+
+def _sealed(file: BinaryIO, name: str) -> BinaryIO:
+    with contextlib.ExitStack() as undo:
+        copy = undo.enter_context(os.fdopen(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "rb"))
+        done = 0
+        while sent := os.sendfile(copy.fileno(), file.fileno(), done, 1 << 30):
+            done += sent
+        fcntl.fcntl(copy, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+        undo.pop_all()
+    return copy
+
+
+def _mapped(copy: BinaryIO, link: Path) -> mmap.mmap:
+    """Map a copy, and offer it to others for as long as it is mapped, unless an older offer stands."""
+    target = Path(f"/proc/{os.getpid()}/fd/{copy.fileno()}")
+    data = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_COPY)
+    weakref.finalize(data, _withdraw, copy, link, target)
+    if offered := _joined(link):
+        offered.close()
+    else:
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+    return data
+
+
+def _withdraw(copy: BinaryIO, link: Path, target: Path) -> None:
+    with copy, contextlib.suppress(OSError):
+        if link.readlink() == target and target.parts[2] == str(os.getpid()):  # not in a child that was forked
+            link.unlink()
