@@ -70,14 +70,14 @@ def _held(documents: Iterable[Document], whole_files: bool) -> Iterator[Document
     """Keep in memory the text that will be written out."""
     for document in documents:
         if document.bad is not None:
-            document = document._replace(bad=_set_aside(document.bad))
+            document = msgspec.structs.replace(document, bad=_set_aside(document.bad))
         elif (document.number or whole_files) and type(document.parts) is not list:
             parts, length = [], 0
             for part in document.parts:
                 parts.append(part)
                 if (length := length + len(part)) > records.LONGEST:
                     raise InputError(f"{document.place} has over {records.LONGEST:,} characters; split it")
-            document = document._replace(parts=parts)
+            document = msgspec.structs.replace(document, parts=parts)
         yield document
 
 

@@ -9,7 +9,7 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
 from zoey.corpus.jobs import Filtering, Scoring
@@ -127,7 +127,7 @@ def _review(others: list[Path], job: int, shard: tuple[int, int], new: Sequence[
         log.warning("kept %s, though the input has been deleted or renamed; delete what you no longer want", names)
 
 
-def _name(source: Input, files: Files, keeps_lines: bool) -> Path:
+def _name(source: Input, files: Files, keeps_lines: bool) -> PurePath:
     name = plain_name(source.relative)
     if name.suffix.lower() not in JSON_LINES and not (keeps_lines and files.lines and not files.has_records(source)):
         name = name.with_name(f"{name.name}.jsonl")

@@ -15,7 +15,7 @@ from zoey.errors import OptionError
 from zoey.store.atomic import Writer
 from zoey.store.permissions import Barriers, widest_mode
 from zoey.text import containers
-from zoey.text.files import plain_name
+from zoey.text.files import plain_location
 from zoey.text.inputs import Input, guarding
 
 _ADVICE = "delete it, or choose another folder"
@@ -74,7 +74,9 @@ class Result:
         if self._found not in (receipt.output.sha256, receipt.replaces) and path.stat().st_size:
             raise OptionError(f"{path} has been changed since it was made; {_ADVICE}")
         earlier = source_of(path, receipt)
-        repacked = plain_name(earlier) == plain_name(source.location) and not (source.remote or Path(earlier).exists())
+        repacked = plain_location(earlier) == plain_location(source.location) and not (
+            source.remote or Path(earlier).exists()
+        )
         unchanged = self._origin.holds(receipt.input, earlier == source.location)
         if not (unchanged or repacked or earlier == source.location):
             raise OptionError(

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from msgspec import Struct
+
 from zoey.errors import InputError, needs
 from zoey.text import records
 from zoey.text.containers import UNDECODED, undecodable
@@ -14,8 +16,8 @@ _ROWS = 256  # of Parquet, in memory at once
 _OPENING = 4096  # characters of a file's first document that choose its shard
 
 
-class Document(NamedTuple):
-    parts: Iterable[str]  # to be read before the next document is asked for; a record's are a list of one
+class Document(Struct, frozen=True, gc=False):  # a NamedTuple takes three times as long to make
+    parts: Iterable[str]  # to be read before the next document is asked for; or a list of one
     file: str = ""
     number: int = 0  # of its line or row; 0 for a whole file
     fields: dict[str, Any] | None = None  # of a record
@@ -77,6 +79,10 @@ class Reader(NamedTuple):
                 yield part.removesuffix("\n")
 
         for number, first in enumerate(parts, 1):
+            if first[-1] == "\n" and not _undecoded(first):  # as nearly all are
+                if not first.isspace() and self.dealer.takes(first):
+                    yield Document([first[:-1]], self.file, number, None, None, self.dealer.shard)
+                continue
             later = _rest_of_line(first, parts)
             if (first.strip() or len(first) == PIECE) and self.dealer.takes(first):
                 if _undecoded(first):

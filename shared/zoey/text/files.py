@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import itertools
 import logging
 import os
 import re
@@ -102,18 +103,20 @@ class Files:
                 log.warning("skipping %s", error)
             return [document] if with_bad else []
 
-        dealer = Dealer(self.shard[1], None if every_shard else self.shard[0])
-        try:
-            yield from self._documents(source, Reader(source.shown, self.field, dealer, on_bad), on_position)
-        finally:
+        def on_end() -> None:
             self.offered += 0 if quiet else dealer.taken
 
-    def all_documents(self) -> Iterator[Document]:
-        for source in self.listing():
-            yield from self.documents(source)
+        dealer = Dealer(self.shard[1], None if every_shard else self.shard[0])
+        return self._documents(source, Reader(source.shown, self.field, dealer, on_bad), on_position, on_end)
 
-    def _documents(self, source: Input, reader: Reader, on_position: Callable[[int], None]) -> Iterator[Document]:
+    def all_documents(self) -> Iterator[Document]:
+        return itertools.chain.from_iterable(map(self.documents, self.listing()))
+
+    def _documents(
+        self, source: Input, reader: Reader, on_position: Callable[[int], None], on_end: Callable[[], None]
+    ) -> Generator[Document]:
         with self._reading(source), contextlib.ExitStack() as stack:
+            stack.callback(on_end)
             opened: Any = stack.enter_context(source.open())
             self._open, self._cut = None if source.remote else opened, False
             raw = io.BufferedReader(opened) if source.remote else opened
@@ -165,10 +168,15 @@ class Files:
                 raise
 
 
-def plain_name(name: PurePath | str) -> Path:
+def plain_name(name: PurePath) -> PurePath:
     """A file's name, without a suffix of compression."""
-    path = Path(name)
-    return path.with_suffix("") if path.suffix.lower() in containers.COMPRESSIONS else path
+    return name.with_suffix("") if name.suffix.lower() in containers.COMPRESSIONS else name
+
+
+def plain_location(location: str) -> str:
+    """The same for a whole path or URL."""
+    stem, dot, suffix = location.rpartition(".")
+    return stem if dot + suffix.lower() in containers.COMPRESSIONS else location
 
 
 def _no_lines(source: Input) -> OptionError:

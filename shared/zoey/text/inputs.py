@@ -76,8 +76,8 @@ def _local(named: str, unwanted: set[Path]) -> Iterator[tuple[str, Input]]:
 
 def guarding(sources: Sequence[Input]) -> Barriers:
     """Who is kept from these inputs. A file may be behind standard input; a true pipe's mode says nothing."""
-    paths = (Path(source.location) for source in sources if not source.remote)
-    return barriers_of(filter(Path.is_file, paths))
+    local = (source for source in sources if not source.remote)
+    return barriers_of(Path(each.location) for each in local if each.size is not None or Path(each.location).is_file())
 
 
 def version_of(status: os.stat_result) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from zoey.text.documents import Document
-from zoey.text.files import Files, plain_name
+from zoey.text.files import Files, plain_location
 from zoey.text.hashes import name_hash, short_hash
 from zoey.text.inputs import wait_for_clock
 
@@ -33,7 +33,7 @@ class Listing:
     @functools.cached_property
     def places(self) -> list[int]:
         """A file keeps its place when it is compressed, unless both forms are there."""
-        plain = {path.location: str(plain_name(path.location)) for path in self.paths}
+        plain = {path.location: plain_location(path.location) for path in self.paths}
         forms = Counter(plain.values())
         names = (plain[path.location] if forms[plain[path.location]] == 1 else path.location for path in self.paths)
         return [0 if path.size is None else name_hash(name) for path, name in zip(self.paths, names, strict=True)]

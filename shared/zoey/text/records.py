@@ -13,7 +13,6 @@ MOST_VALUES = 1 << 22  # counted by the commas, colons and opening brackets outs
 
 _MEDIA = re.compile("image|audio|video|file|document")  # in the type of a part of a message that holds no text
 _TWICE = object()  # the value of a name that an object gives two values
-_ESCAPED_TEXT = re.compile(r"\\u00(?:74|65|78)")  # a letter of "text"
 
 
 class BadRecord(Exception):
@@ -26,44 +25,40 @@ def _marking_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-_DECODE = json.JSONDecoder().raw_decode  # json.loads would spend as long again on looking for whitespace
-_DECODE_STRICTLY = json.JSONDecoder(object_pairs_hook=_marking_repeats).raw_decode
+# json.loads would spend as long again on looking for whitespace.
+_DECODE = json.JSONDecoder(object_pairs_hook=_marking_repeats).raw_decode
 
 
 def read(line: str, field: str | None) -> tuple[dict[str, Any], str]:
     """A line of JSON as a record, and its text."""
-    plain = field in (None, "text") and line.count('"text"') == 1 and not _ESCAPED_TEXT.search(line)
     try:
-        record, end = _DECODE(line) if plain else _DECODE_STRICTLY(line)
+        record, end = _DECODE(line)
         if end < len(line):
             raise json.JSONDecodeError("Extra data", line, end)
-        if not isinstance(record, dict):
-            raise BadRecord("this is not a JSON object; each line must be one")
-        if plain:
-            if type(text := record.get("text")) is str:
-                return record, text
-            record, _ = _DECODE_STRICTLY(line)
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
         raise BadRecord(f"not JSON ({cause}); each line must be one whole object") from None
-    return record, text_of(record, field)
+    if not isinstance(record, dict):
+        raise BadRecord("this is not a JSON object; each line must be one")
+    return record, text if type(text := record.get(field or "text")) is str else text_of(record, field)
 
 
 def within_limits(first: str, later: Iterator[str]) -> tuple[list[str], str]:
     """Gather a line's parts, but only until it passes a limit. Returns them, and that limit if it did."""
-    held, length, values, inside, escape = [first], 0, 0, 0, ""
+    held, length = [first], len(first)
+    counted, values, inside, escape = 0, 0, 0, ""
     while True:
-        text = (escape + held[-1]).replace("\\\\", "").replace('\\"', "")
-        between = text.split('"')
-        outside = "".join(between[inside::2])
-        inside, escape = (inside + len(between) - 1) % 2, "\\" * text.endswith("\\")
-        if (length := length + len(held[-1])) > LONGEST:
-            return held, f"{LONGEST:,} characters"
-        if (values := values + sum(map(outside.count, ",:[{"))) > MOST_VALUES:
-            return held, f"{MOST_VALUES:,} names and values"
+        for part in held[counted:] if length > MOST_VALUES else ():  # a shorter line cannot have too many
+            text = (escape + part).replace("\\\\", "").replace('\\"', "")
+            between = text.split('"')
+            values += sum(map("".join(between[inside::2]).count, ",:[{"))
+            counted, inside, escape = counted + 1, (inside + len(between) - 1) % 2, "\\" * text.endswith("\\")
+        if length > LONGEST or values > MOST_VALUES:
+            return held, f"{LONGEST:,} characters" if length > LONGEST else f"{MOST_VALUES:,} names and values"
         if not (part := next(later, "")):
             return held, ""
         held.append(part)
+        length += len(part)
 
 
 def text_of(record: dict[str, Any], field: str | None) -> str:

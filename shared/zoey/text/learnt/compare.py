@@ -55,7 +55,7 @@ def compare(
             base, cut = known[listed[line]], int(block.ends[line])
         if earlier:
             found.update(wanted[np.isin(wanted, block.keys.astype(np.uint32))].tolist())
-            checks = check_of(block.keys).cumsum() + np.uint64(block.check)
+            checks = check_of(block.keys).cumsum() + np.uint64(block.check % HALF)
             for count in counts[(counts > block.before) & (counts <= block.before + len(sums))].tolist():
                 line = count - block.before - 1
                 starts[count] = _Start(listed[line], int(checks[line]) % HALF, int(block.ends[line]))

@@ -7,12 +7,13 @@ mended, two sums are enough to work out which.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from zoey.arrays import I64, U32, U64
-from zoey.native.jit import i64, kernel, u64
+from zoey.native.jit import i64, inline, jitable, kernel, u64
 from zoey.text.documents import Document
 from zoey.text.hashes import text_crc
 
@@ -20,9 +21,12 @@ WORD, HALF = 1 << 64, 1 << 32
 HEAD_LENGTH = 256  # characters of the first line
 LONGEST_LINE = 1 << 16  # characters; a longer one counts as several, so that a mended word never costs a whole book
 _BLOCK = 1 << 18  # characters hashed at once
-_EARLY = 16  # lines among which the first sample is taken
+_EARLY_LINES = 16  # lines among which the first sample is taken
 _NO_SAMPLE = WORD - 1
 _MIX = 0x9E3779B97F4A7C15
+# What the kernel carries from one block to the next: the line that is still open, and a fingerprint's fields.
+_OPEN_HASH, _OPEN_LENGTH, _KEY, _CHECK, _LINES, _EARLY, _LEAST, _SECOND = range(8)
+_FIRST_SUMS = np.array([0] * _EARLY + [_NO_SAMPLE] * 3, np.uint64)
 
 
 class Fingerprint(NamedTuple):
@@ -51,7 +55,8 @@ class Block(NamedTuple):
     check: int
 
 
-def check_of(keys: U64) -> U64:
+@jitable
+def check_of(keys: Any) -> Any:
     """Unrelated to the keys' sum, so that two changes cannot pass for one."""
     return (keys ^ keys >> np.uint64(29)) * np.uint64(_MIX) >> np.uint64(32)
 
@@ -63,25 +68,24 @@ def head_of(documents: Iterator[Document]) -> tuple[int, Iterator[Document]]:
     parts = iter(first.parts)
     opening = next(parts, "")
     if not isinstance(first.parts, list):
-        first = first._replace(parts=itertools.chain([opening], parts))
+        first = replace(first, parts=itertools.chain([opening], parts))
     return text_crc(opening.lstrip()[:HEAD_LENGTH].partition("\n")[0]), itertools.chain([first], documents)
 
 
 class Fingerprinter:
     """Takes a file's fingerprint as its documents pass. `on_block` hears of all its lines."""
 
-    def __init__(self, head: int, on_block: Callable[[Block], None] = lambda _: None) -> None:
+    def __init__(self, head: int, on_block: Callable[[Block], None] | None = None) -> None:
         self._head, self._on_block = head, on_block
         self._waiting: list[str] = []
         self._separator = "\0"
-        self._open_line = np.zeros(2, np.uint64)  # its hash so far, and its length
-        self._key = self._check = self._lines = self._hashed = 0
-        self._early, self._least = _NO_SAMPLE, [_NO_SAMPLE] * 2
+        self._sums = _FIRST_SUMS.copy()
+        self._hashed = 0  # characters
         self.size = 0  # characters that have passed
 
     def watching(self, documents: Iterable[Document]) -> Iterator[Document]:
         for document in documents:
-            if type(parts := document.parts) is list:  # a record, and they can be short and many
+            if type(parts := document.parts) is list:  # a record or a line, and they can be short and many
                 self._waiting += parts[0], "\0"
                 self.size += len(parts[0]) + 1
                 if self.size - self._hashed >= _BLOCK:
@@ -89,14 +93,15 @@ class Fingerprinter:
                 yield document
             else:
                 self._separator = "\0" if document.number else "\n"
-                yield document._replace(parts=(watched := self._watched(parts)))
+                yield replace(document, parts=(watched := self._watched(parts)))
                 for _ in watched:  # what the reader passed over is part of the text too
                     pass
 
     def fingerprint(self) -> Fingerprint:
         self._hash()
-        samples = (sample % HALF for sample in (self._early, *self._least))
-        return Fingerprint(self._key, self._check, self._lines % HALF, min(self.size, HALF - 1), self._head, *samples)
+        _, _, key, *rest = self._sums.tolist()
+        check, lines, *samples = (each % HALF for each in rest)
+        return Fingerprint(key, check, lines, min(self.size, HALF - 1), self._head, *samples)
 
     def _watched(self, parts: Iterable[str]) -> Iterator[str]:
         for part in parts:
@@ -113,20 +118,11 @@ class Fingerprinter:
         for start in range(0, len(waiting), 2 * _BLOCK):
             codes = np.frombuffer(waiting[start : start + 2 * _BLOCK].encode("utf-32-le", "surrogatepass"), np.uint32)
             keys, ends = np.empty(len(codes) // 2 + 2, np.uint64), np.empty(len(codes) // 2 + 2, np.int64)
-            count = _hash_lines(codes, ord(self._separator), self._open_line, self._hashed, keys, ends)
+            before = self._sums[[_LINES, _KEY, _CHECK]].tolist() if self._on_block else []
+            count = _hash_lines(codes, ord(self._separator), self._sums, self._hashed, keys, ends)
             self._hashed += len(codes)
-            if count:
-                self._add(keys[:count], ends[:count])
-
-    def _add(self, keys: U64, ends: I64) -> None:
-        self._on_block(Block(keys, ends, self._lines, self._key, self._check))
-        later = keys if self._lines else keys[1:]
-        if len(early := later[: max(_EARLY - self._lines, 0)]):
-            self._early = min(self._early, int(early.min()))
-        lower = later[later < np.uint64(self._least[-1])].tolist()
-        self._least = [*sorted({*self._least, *lower}), _NO_SAMPLE][:2]
-        self._key, self._lines = (self._key + int(keys.sum())) % WORD, self._lines + len(keys)
-        self._check = (self._check + int(check_of(keys).sum())) % HALF
+            if count and self._on_block:
+                self._on_block(Block(keys[:count], ends[:count], *before))
 
 
 def warm_up() -> None:
@@ -137,9 +133,9 @@ def warm_up() -> None:
 
 
 @kernel
-def _hash_lines(codes: U32, separator: int, open_line: U64, position: int, keys: U64, ends: I64) -> int:
+def _hash_lines(codes: U32, separator: int, sums: U64, position: int, keys: U64, ends: I64) -> int:
     """Find the key and the end of each line that ends among these characters, and return how many do."""
-    mixed, length, count = open_line[0], i64(open_line[1]), 0
+    mixed, length, count = sums[_OPEN_HASH], i64(sums[_OPEN_LENGTH]), 0
     for index in range(len(codes)):
         if codes[index] != separator:
             mixed = (mixed ^ mixed >> u64(32) ^ u64(codes[index] + 1)) * u64(_MIX)
@@ -147,6 +143,20 @@ def _hash_lines(codes: U32, separator: int, open_line: U64, position: int, keys:
         if length and (codes[index] == separator or length == LONGEST_LINE):
             mixed = (mixed ^ mixed >> u64(32)) * u64(_MIX)
             keys[count], ends[count] = mixed ^ mixed >> u64(32), position + index + 1
+            _add_line(sums, keys[count])
             mixed, length, count = u64(0), 0, count + 1
-    open_line[0], open_line[1] = mixed, length
+    sums[_OPEN_HASH], sums[_OPEN_LENGTH] = mixed, length
     return count
+
+
+@inline
+def _add_line(sums: U64, key: int) -> None:
+    if sums[_LINES]:  # the first line is never a sample
+        if sums[_LINES] < _EARLY_LINES:
+            sums[_EARLY] = min(sums[_EARLY], key)
+        if key != sums[_LEAST]:
+            sums[_SECOND] = min(sums[_SECOND], max(sums[_LEAST], key))
+            sums[_LEAST] = min(sums[_LEAST], key)
+    sums[_KEY] += key
+    sums[_CHECK] += check_of(key)
+    sums[_LINES] += u64(1)

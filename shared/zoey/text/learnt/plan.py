@@ -182,7 +182,7 @@ class Plan:
 
         first = next(documents, None)
         dealing = _Dealing(match.spans, first.shard if first else 0, shards)
-        printer = Fingerprinter(head, dealing.on_block)
+        printer = Fingerprinter(head, dealing.on_block if shards > 1 else None)
         _, stop = survey.resumes.get(number, (0, Begun(0, 0, 0, 0, 0, 0, 0)))
         stamp, crc = survey.stamp(number, match.spans), stop.crc
         documents = itertools.chain([first] if first else [], documents)
@@ -204,7 +204,7 @@ class _Dealing:
     """A sum over the lines that were dealt out to shards, and their turns. Shards fit together if theirs are equal."""
 
     def __init__(self, spans: Spans, first: int, shards: int) -> None:
-        self._spans, self._first, self._shards = spans if shards > 1 else (), first, shards
+        self._spans, self._first, self._shards = spans, first, shards
         self.total = 0
 
     def on_block(self, block: Block) -> None:

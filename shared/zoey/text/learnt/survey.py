@@ -63,9 +63,7 @@ class Survey:
         self.heads[text.head] += text.key not in self.known
         self.known[text.key] = text
 
-    def scan(
-        self, number: int, on_block: Callable[[Block], None] = lambda _: None, most: float = math.inf
-    ) -> Fingerprint:
+    def scan(self, number: int, on_block: Callable[[Block], None] | None = None, most: float = math.inf) -> Fingerprint:
         """A file's fingerprint, or that of its start if it has more characters than `most`."""
         with self._listing.looking(number) as documents:
             head, documents = head_of(documents)
@@ -78,7 +76,7 @@ class Survey:
     def stamp(self, number: int, spans: Spans) -> int:
         """Of what is to be learnt of a file."""
         stamp = self._listing.stamps[number % len(self._listing.paths)]
-        return stamp and short_hash(stamp, spans) % HALF
+        return stamp if spans == ALL or not stamp else short_hash(stamp, spans) % HALF
 
     def _find_known(self, listed: Listed | None) -> None:
         listing, ledger, reached = self._listing, self._ledger, listed.number if listed else 0
@@ -185,7 +183,7 @@ class Survey:
                         self.resumes[number] = place, left.pop(place)
                     elif place == listing.places[file]:
                         moved[number] = now
-        for number in numbers:
+        for number in numbers if left or self._ledger.dropped.bits.any() else ():
             if number not in self.resumes and (place := listing.places[number % len(listing.paths)]):
                 if place in left and self._if_unsure == "skip":
                     self.resumes[number] = place, moved[number]
