@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple, Self
 
 from zoey.errors import ModelError, UnsoundModel
 from zoey.organism import formats
+from zoey.store import memory
 from zoey.store.atomic import Writer, sync_folder
 from zoey.store.permissions import OWNER_ALONE, make_private
 from zoey.store.runs import LATEST, TRAINER, age_of, checkpoint_name
@@ -71,7 +72,7 @@ class Store(contextlib.ExitStack):
         for path in sorted((path for path in self.folder.iterdir() if age_of(path.name) is not None), reverse=True):
             try:
                 with path.open("rb") as file:
-                    good.append(_verified(file, path, age_of(path.name)))
+                    good.append(_verified(file, path, memory.private_copy, age_of(path.name)))
                 path.rename(self.folder / good[-1].name)  # one that was copied from history has a longer name
             except UnsoundModel as error:
                 bad.append((path, error))
@@ -110,7 +111,7 @@ class Store(contextlib.ExitStack):
         path = self._incoming.path
         try:
             with path.open("rb") as file:
-                stored = _verified(file, path)
+                stored = _verified(file, path, memory.mapped)
             if self.kept and stored.tokens_seen < self.kept[0].tokens_seen:
                 raise ModelError(f"a snapshot of {stored.tokens_seen:,} tokens is older than {self.kept[0].name}")
             path.rename(self.folder / stored.name)
@@ -131,8 +132,8 @@ class Store(contextlib.ExitStack):
                 file.write(line)
 
 
-def _verified(file: BinaryIO, path: Path, tokens_seen: int | None = None) -> Stored:
-    state = formats.read(file, path)
+def _verified(file: BinaryIO, path: Path, hold: memory.Hold, tokens_seen: int | None = None) -> Stored:
+    state = formats.read(file, path, hold)
     if not state.sparse or tokens_seen not in (None, state.tokens_seen):
         raise UnsoundModel(f"{path} is not a .zoey model of as many tokens as its name says")
     warehouses = {number: cursor[0] for number, cursor in state.ledger.warehouses.items()}

@@ -20,6 +20,7 @@ from zoey.organism.state import Loaded, State, ledger_room
 from zoey.store import archive, memory, runs
 from zoey.store.archive import Archive
 from zoey.store.atomic import reading
+from zoey.store.memory import Hold
 from zoey.store.permissions import Barriers, barriers_of
 from zoey.store.versions import TRINITY_MAGIC, refuse_newer
 from zoey.swarm import ProgramError
@@ -46,30 +47,30 @@ class _Record(checkpoint.Checkpoint, kw_only=True):
     ledger: SavedLedger = msgspec.field(default_factory=SavedLedger)
 
 
-def load(path: Path, shared: bool = False) -> State:
-    """A `shared` model is for reading, perhaps by several processes. Otherwise its arrays get large pages."""
+def load(path: Path, hold: Hold = memory.private_copy) -> State:
+    """A private copy suits training, which would copy every page of a shared one, and has large pages."""
     with reading(path, "zoey train") as file:
         before = memory.identity(file)
-        state, seal = _read(file, path, shared)
-        state.file = Loaded(path.resolve(), before, seal, state.tokens_seen) if shared else None
+        state, seal = _read(file, path, hold)
+        state.file = Loaded(path.resolve(), before, seal, state.tokens_seen) if hold is memory.shared_copy else None
         state.barriers = barriers_of([path.resolve()])
         return state
 
 
-def load_newest(path: Path, shared: bool = False) -> State:
+def load_newest(path: Path, hold: Hold = memory.private_copy) -> State:
     """A model file, or of a run's checkpoints the newest that is sound."""
     if not path.is_dir():
-        return load(path, shared)
+        return load(path, hold)
     problems: list[tuple[Path, UnsoundModel]] = []
     for checkpoint_path in runs.checkpoints(path):
         try:
-            state = load(checkpoint_path, shared)
+            state = load(checkpoint_path, hold)
         except UnsoundModel as error:
             problems.append((checkpoint_path, error))
         except ModelError:
             if checkpoint_path.exists() or checkpoint_path.is_symlink():
                 raise
-            return load_newest(path, shared)  # its run has just dropped it for a newer one
+            return load_newest(path, hold)  # its run has just dropped it for a newer one
         else:
             for damaged, _ in problems:
                 log.warning("%s is damaged; using the older checkpoint %s", damaged, checkpoint_path.name)
@@ -79,13 +80,13 @@ def load_newest(path: Path, shared: bool = False) -> State:
     raise ModelError(f"{path} is a directory with no checkpoint in it; name a model file, or the --dir of a run")
 
 
-def read(file: BinaryIO, name: object, shared: bool = False) -> State:
-    return _read(file, name, shared)[0]
+def read(file: BinaryIO, name: object, hold: Hold = memory.private_copy) -> State:
+    return _read(file, name, hold)[0]
 
 
-def _read(file: BinaryIO, name: object, shared: bool) -> tuple[State, bytes]:
+def _read(file: BinaryIO, name: object, hold: Hold) -> tuple[State, bytes]:
     try:
-        json, packed = _unpack(file, name, shared)
+        json, packed = _unpack(file, name, hold)
         refuse_newer(name, json, FORMAT)
         state = _restored(json, packed.arrays() if packed else None)
     except _UNSOUND as error:
@@ -157,11 +158,11 @@ def _restored(json: bytes | str, arrays: Arrays | None) -> State:
     )
 
 
-def _unpack(file: BinaryIO, name: object, shared: bool) -> tuple[bytes | str, Archive | None]:
+def _unpack(file: BinaryIO, name: object, hold: Hold) -> tuple[bytes | str, Archive | None]:
     """A file's kind shows in its first bytes, whatever its name."""
     start = file.read(len(archive.MAGIC))
     if start == archive.MAGIC:
-        return (packed := Archive(file, shared)).json, packed
+        return (packed := Archive(file, hold)).json, packed
     if start == TRINITY_MAGIC:
         raise UnsoundModel(f"{name} is Trinity's model; use the commands under zoey trinity")
     text = (start + file.read(_LARGEST_JSON)).decode(defaults.ENCODING, "replace")
@@ -184,7 +185,7 @@ def _unpickled(json: bytes, source: Loaded | Arrays | None, barriers: Barriers) 
         arrays = source and {name: aligned_copy(array) for name, array in source.items()}
         return replace(_restored(json, arrays), barriers=barriers)
     with reading(source.path, "zoey train") as file, contextlib.suppress(ValueError):
-        packed = Archive(file, shared=True, checked=lambda: memory.identity(file) == source.identity)
+        packed = Archive(file, memory.shared_copy, checked=lambda: memory.identity(file) == source.identity)
         if packed.seal == source.seal:
             return replace(_restored(json, packed.arrays()), file=source, barriers=barriers)
     raise ModelError(f"{source.path} has been replaced since it was loaded; load a copy that stays as it is")

@@ -26,6 +26,7 @@ from zoey.organism.training import Progress
 from zoey.parallel import thread_count
 from zoey.store import runs
 from zoey.store.atomic import Writer
+from zoey.store.memory import shared_copy
 from zoey.store.permissions import OWNER_ALONE
 from zoey.swarm import Agent
 from zoey.text import given, tokenizer, words
@@ -82,8 +83,8 @@ class Organism:
         if isinstance(source, str | os.PathLike):
             if "://" in str(source):
                 raise ModelError(f"{without_secrets(str(source))} is a URL; download the model, and name the file")
-            return cls._of(formats.load_newest(Path(source), shared=True))
-        state = formats.read(source, "the snapshot", shared=True)
+            return cls._of(formats.load_newest(Path(source), shared_copy))
+        state = formats.read(source, "the snapshot", shared_copy)
         state.barriers = OWNER_ALONE  # as a run's checkpoints are
         return cls._of(state)
 

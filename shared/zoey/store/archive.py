@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoey.arrays import Arrays
-from zoey.store import memory
+from zoey.store.memory import Hold, private_copy
 
 MAGIC = b"PK\x03\x04"
 OVERHEAD = 2048  # bytes of zip and npy headers, at most
@@ -51,10 +51,10 @@ def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
 
 
 class Archive:
-    """Copies the file, and checks every byte unless it is still `checked`. Raises ValueError with what is wrong."""
+    """Takes the file's bytes, and checks all unless it is still `checked`. Raises ValueError with what is wrong."""
 
-    def __init__(self, file: BinaryIO, shared: bool = False, checked: Callable[[], bool] = lambda: False) -> None:
-        self._data = data = memory.shared_copy(file) if shared else memory.private_copy(file)
+    def __init__(self, file: BinaryIO, hold: Hold = private_copy, checked: Callable[[], bool] = lambda: False) -> None:
+        self._data = data = hold(file)
         if data[-len(_SEAL) - _DIGITS : -_DIGITS] != _SEAL:
             raise ValueError("it is cut short, or is a zip that Zoey did not write")
         self.seal = bytes(data[-_DIGITS:])

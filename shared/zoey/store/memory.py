@@ -11,20 +11,27 @@ import mmap
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from zoey.arrays import aligned_zeros
 from zoey.store.permissions import PRIVATE_FOLDER
 
 SHARED_ABOVE = 16 << 20  # bytes; below it a copy is small beside the process that holds it
 
+Hold: TypeAlias = Callable[[BinaryIO], memoryview]  # one of the three ways below
+
 
 def identity(file: BinaryIO) -> str:
     """It changes with the file's contents."""
     status = os.fstat(file.fileno())
     return f"{status.st_dev:x}-{status.st_ino:x}-{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+
+
+def mapped(file: BinaryIO) -> memoryview:
+    """With no copy, for a file that nobody else can write."""
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 def private_copy(file: BinaryIO) -> memoryview:
@@ -37,12 +44,12 @@ def shared_copy(file: BinaryIO) -> memoryview:
     """What is written to it stays in this process."""
     status = os.fstat(file.fileno())
     if not status.st_nlink:  # a snapshot, which has no name by which to change it
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        return mapped(file)
     if status.st_size > SHARED_ABOVE and hasattr(os, "memfd_create"):
         # With no folder for the links, or no right to such a file, a private copy is as good, but for its cost.
         with contextlib.suppress(OSError), _links() as folder:
             link = folder / identity(file)
-            return memoryview(_mapped(_joined(link) or _sealed(file, link.name), link))
+            return memoryview(_offered(_joined(link) or _sealed(file, link.name), link))
     return private_copy(file)
 
 
@@ -81,7 +88,7 @@ def _sealed(file: BinaryIO, name: str) -> BinaryIO:
     return copy
 
 
-def _mapped(copy: BinaryIO, link: Path) -> mmap.mmap:
+def _offered(copy: BinaryIO, link: Path) -> mmap.mmap:
     """Map a copy, and offer it to others for as long as it is mapped, unless an older offer stands."""
     target = Path(f"/proc/{os.getpid()}/fd/{copy.fileno()}")
     data = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_COPY)

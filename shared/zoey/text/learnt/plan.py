@@ -188,7 +188,8 @@ class Plan:
         documents = itertools.chain([first] if first else [], documents)
         if self._listing.is_one_pipe:  # it cannot be read again, so what came before a bad record is learnt first
             documents = until_failure(documents, self._failures)
-        texts = select(printer.watching(documents), match.spans, shard)
+        known = match.text if match.spans != ALL else None  # the spans end where that fingerprint does
+        texts = select(documents if known and shards == 1 else printer.watching(documents), match.spans, shard)
         for origin, piece in batches(texts, Cursor(number, stop.character, stop.tokens)):
             text = flat(piece)
             before, crc = crc, text_crc(text, crc)
@@ -196,7 +197,7 @@ class Plan:
             yield origin, piece
         whole = printer.fingerprint()
         if not is_pipe:
-            survey.know(learnt := match.text if match.text and match.spans != ALL else whole)
+            survey.know(learnt := known or whole)
             self._read.append(_Read(number, learnt, match.base, dealing.total))
 
 
