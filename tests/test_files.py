@@ -149,6 +149,16 @@ def test_parquet(tmp_path):
         read(path, path.read_bytes()[:-20])
 
 
+def test_a_row_of_too_many_values_is_a_bad_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "MOST_VALUES", 50)
+    pairs = pyarrow.array([[("k", n)] * n for n in (1, 1, 30, 1)], pyarrow.map_(pyarrow.string(), pyarrow.int8()))
+    table = pyarrow.table({"text": [*"abcd"], "x": [[{"y": [1] * n}] for n in (30, 60, 1, 30)], "z": pairs})
+    pyarrow.parquet.write_table(table, path := tmp_path / "a.parquet")
+    assert read(path, skip_bad=True) == ["a", "d"]
+    with pytest.raises(InputError, match=r"a\.parquet:2: a record has over 50 names"):
+        read(path)
+
+
 def test_globs(tmp_path):
     for name in ("a.txt", "b.md", "x/c.txt", "x/.d.txt", "[1].txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

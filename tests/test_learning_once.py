@@ -1,5 +1,6 @@
 """Text in files is learnt once, whatever happens to the files between runs."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -188,6 +189,23 @@ def test_a_log_that_is_rotated_while_half_learnt(model, folder):
     while not (done := train(model, folder, stop_after=9)):
         pass
     assert done.tokens_seen == tokens(*old, *new)
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_log_that_changes_before_its_turn_comes(model, folder, rotated):
+    def change(progress):
+        if progress.tokens == 4096:
+            write_records(folder / "z.jsonl.1", lines) if rotated else None
+            write_records(log, later if rotated else lines + later)
+
+    log, lines, later, first = folder / "z.jsonl", sentences(20), sentences(30, 1), sentences(20_000, 2)
+    train(model, write_records(log, lines[:10]))
+    write_records(log, lines)
+    write_records(folder / "a.jsonl", first)
+    stops = pytest.raises(zoey.InputError, match="rewritten") if rotated else contextlib.nullcontext()
+    with Organism.open(model) as learning, stops:
+        learning.train(folder, on_progress=change)
+    assert train(model, folder).tokens_seen == tokens(*first, *lines, *later)
 
 
 def test_an_unchanged_folder_is_not_read(model, folder, monkeypatch):

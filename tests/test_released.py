@@ -67,6 +67,14 @@ def test_once_it_has_seen_its_files_again_it_knows_them_by_their_text(release, n
     assert "learnt 3 tokens" in run("train", "grown.txt", "-o", name, cwd=release).stdout
 
 
+@pytest.mark.parametrize("name", ["model.zoey", "model.json"])
+def test_a_file_that_has_grown_since_costs_only_its_new_lines(release, name):
+    with (release / "learnt.txt").open("a") as file:
+        file.write("one more\n")
+    for tokens in (3, 0):
+        assert f"learnt {tokens} tokens" in run("train", "learnt.txt", "-o", name, cwd=release).stdout
+
+
 def test_trinity_goes_on_learning(release):
     run("trinity", "train", "learnt.txt", "-o", "model.trinity", "--epochs", 1, cwd=release)
     assert scores(release / "model.trinity")["epochs"] == expected(release, "model.trinity")["epochs"] + 1

@@ -6,13 +6,12 @@ from typing import Any, BinaryIO, NamedTuple
 
 from msgspec import Struct
 
-from zoey.errors import InputError, needs
-from zoey.text import records
+from zoey.errors import InputError
+from zoey.text import parquet, records
 from zoey.text.containers import UNDECODED, undecodable
 from zoey.text.hashes import text_crc
 from zoey.text.tokenizer import PIECE
 
-_ROWS = 256  # of Parquet, in memory at once
 _OPENING = 4096  # characters of a file's first document that choose its shard
 
 
@@ -123,35 +122,18 @@ class Reader(NamedTuple):
                     yield Document([text], self.file, number, record, line, self.dealer.shard)
 
     def rows(self, file: BinaryIO) -> Iterator[Document]:
-        try:
-            import pyarrow.parquet
-        except ImportError:
-            raise InputError(needs(f"{self.file} is Parquet, which", "pyarrow")) from None
-        if not file.seekable():
-            raise InputError(f"{self.file} is Parquet, which is read from its end; name it as a file")
-
-        def as_rows(batch: Any) -> list[dict[str, Any]]:
-            """Times become text, since Python's own cannot hold nanoseconds."""
-            columns = [each.cast("string") if pyarrow.types.is_timestamp(each.type) else each for each in batch.columns]
-            return pyarrow.record_batch(columns, names=batch.schema.names).to_pylist()
-
-        try:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(_ROWS)
-            for number, row in enumerate(itertools.chain.from_iterable(map(as_rows, batches)), 1):
-                try:
-                    text = records.text_of(row, self.field)
-                except records.BadRecord as error:
-                    if self.dealer.takes(""):
-                        yield from self._bad(
-                            InputError(f"{self.file}:{number}: {error}"), number, [records.to_json(row)]
-                        )
-                else:
-                    if self.dealer.takes(text):
-                        yield Document([text], self.file, number, row, None, self.dealer.shard)
-        except (pyarrow.ArrowException, ValueError) as error:
-            raise InputError(
-                f"{self.file} is Parquet that is cut off, damaged, or of a type that cannot be read ({error})"
-            ) from None
+        for number, row in enumerate(parquet.rows(file, self.file), 1):
+            try:
+                if row is None:
+                    raise records.BadRecord(f"a record has over {records.MOST_VALUES:,} names and values; split it")
+                text = records.text_of(row, self.field)
+            except records.BadRecord as error:
+                if self.dealer.takes(""):
+                    line = records.to_json(row or {"file": self.file, "row": number, "reason": str(error)})
+                    yield from self._bad(InputError(f"{self.file}:{number}: {error}"), number, [line])
+            else:
+                if self.dealer.takes(text):
+                    yield Document([text], self.file, number, row, None, self.dealer.shard)
 
     def _bad(self, error: InputError, number: int, line: Iterable[str]) -> Iterable[Document]:
         return self.on_bad(error, Document([""], self.file, number, shard=self.dealer.shard, bad=line))

@@ -35,6 +35,12 @@ class Input(NamedTuple):
     def __str__(self) -> str:
         return self.shown
 
+    def has_changed(self) -> bool:
+        """Since it was listed. Only a local file shows that."""
+        with contextlib.suppress(OSError):  # reading it will say what is wrong
+            return bool(self.changed) and version_of(Path(self.shown).stat()) != self.version
+        return False
+
 
 def expand(named: str, unwanted: set[Path], allow_empty: bool) -> dict[str, Input]:
     """The inputs that one name stands for, by their full names. Folders leave out hidden names and `unwanted`."""

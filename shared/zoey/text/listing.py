@@ -10,7 +10,7 @@ from pathlib import Path
 from zoey.text.documents import Document
 from zoey.text.files import Files, plain_location
 from zoey.text.hashes import name_hash, short_hash
-from zoey.text.inputs import wait_for_clock
+from zoey.text.inputs import Input, wait_for_clock
 
 _NAMES_SHOWN = 3
 
@@ -53,9 +53,9 @@ class Listing:
         return ", ".join(str(self.paths[number]) for number in sorted(numbers)[:_NAMES_SHOWN]) + more
 
     @contextlib.contextmanager
-    def looking(self, number: int) -> Iterator[Iterator[Document]]:
+    def looking(self, source: Input) -> Iterator[Iterator[Document]]:
         """A file's documents, of all shards, with nothing counted or reported."""
-        with contextlib.closing(self.files.documents(self.paths[number], every_shard=True, quiet=True)) as documents:
+        with contextlib.closing(self.files.documents(source, every_shard=True, quiet=True)) as documents:
             yield documents
 
     def measuring(self, skipped: Collection[int], passes: int) -> Callable[[int, int], None]:

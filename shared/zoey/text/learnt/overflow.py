@@ -77,8 +77,9 @@ class Overflow:
 
     def remove(self, text: Fingerprint) -> None:
         """From the table. The filter cannot forget."""
-        _apply(np.subtract, self._table, _sealed([text]))
-        self.count = max(self.count - 1, 0)
+        if text.key in self.filter:
+            _apply(np.subtract, self._table, _sealed([text]))
+            self.count = max(self.count - 1, 0)
 
     def join(self, other: "Overflow") -> None:
         self.filter.bits |= other.filter.bits

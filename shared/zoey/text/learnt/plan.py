@@ -18,7 +18,7 @@ from zoey.parallel import until_failure
 from zoey.text.chunks import Chunk, Cursor, batches, chunks
 from zoey.text.documents import Document
 from zoey.text.hashes import text_crc
-from zoey.text.learnt.compare import ALL, Match, Spans, compare, select
+from zoey.text.learnt.compare import ALL, Match, Spans, select
 from zoey.text.learnt.fingerprint import WORD, Block, Fingerprint, Fingerprinter, head_of
 from zoey.text.learnt.ledger import Begun, Change, Entry, Ledger, Listed, pack_entries
 from zoey.text.learnt.survey import Survey, flat
@@ -105,7 +105,8 @@ class Plan:
             change.dealt = (*listing.files.shard, sum(read.dealt for read in finished) % WORD)
         if cursor and (begun := self._stop_at(cursor)):
             change.begun[place := listing.places[cursor.file % len(listing.paths)]] = begun
-            change.marks += self._survey.marked.marks.pop(cursor.file, [])
+            if cursor.file in self._survey.marked.cursors:
+                change.marks += self._survey.marked.marks.pop(cursor.file, [])
             self._open.add(place)
         if cursor is None:
             change.outgrown = pack_entries([Entry(old) for key, old in self._outgrown.items() if key not in self._keys])
@@ -160,7 +161,7 @@ class Plan:
                 continue
             source, progress = listing.paths[number % len(listing.paths)], functools.partial(on_position, number)
             with contextlib.closing(listing.files.documents(source, progress, every_shard=True)) as documents:
-                yield from self._file_batches(number, match, documents, on_piece)
+                yield from self._file_batches(number, self._survey.confirmed(number), documents, on_piece)
         if self._copies:
             log.warning("skipping %s: the same text as another input", listing.names(self._copies))
 
@@ -172,7 +173,7 @@ class Plan:
         head, documents = head_of(documents)
         # A file earlier in this list may have brought its text, or the start of it.
         if survey.heads[head] > self._heads[head] and not (is_pipe or self._passes or number in survey.resumes):
-            again, _ = compare(functools.partial(survey.scan, number), survey.known)
+            again, _ = survey.compare(number)
             if again.base and again.base.key not in survey.before:
                 match = match if again.spans and match.base and match.base.lines > again.base.lines else again
         if match.text and not match.spans:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from zoey.errors import InputError
 from zoey.text.chunks import Cursor, batches
 from zoey.text.hashes import short_hash, text_crc
+from zoey.text.inputs import Input
 from zoey.text.learnt.compare import ALL, Likeness, Match, Spans, compare, select
 from zoey.text.learnt.fingerprint import HALF, WORD, Block, Fingerprint, Fingerprinter, head_of
 from zoey.text.learnt.format1 import find_marked
@@ -63,20 +64,36 @@ class Survey:
         self.heads[text.head] += text.key not in self.known
         self.known[text.key] = text
 
-    def scan(self, number: int, on_block: Callable[[Block], None] | None = None, most: float = math.inf) -> Fingerprint:
+    def compare(self, number: int, earlier: Collection[Fingerprint] = ()) -> tuple[Match, list[Likeness]]:
+        return compare(functools.partial(self._scan, self._listing.paths[number]), self.known, earlier)
+
+    def confirmed(self, number: int) -> Match:
+        """A file's match when its turn comes, which may be hours later. By then a log may have been rotated."""
+        match, source = self.matches.get(number, Match()), self._listing.paths[number % len(self._listing.paths)]
+        if (match.spans != ALL or number in self.resumes) and source.has_changed():
+            again = self.compare(number, [match.base])[0] if match.base else Match()
+            same = again.base == match.base and [low for low, _ in again.spans] == [low for low, _ in match.spans]
+            _, begun = self.resumes.get(number, (0, None))
+            if not same or (begun and self._measured(number, begun) != begun):
+                raise InputError(f"{source} has been rewritten since this run began; run the same command again")
+        return match
+
+    def stamp(self, number: int, spans: Spans) -> int:
+        """Of what is to be learnt of a file."""
+        stamp = self._listing.stamps[number % len(self._listing.paths)]
+        return stamp if spans == ALL or not stamp else short_hash(stamp, spans) % HALF
+
+    def _scan(
+        self, source: Input, on_block: Callable[[Block], None] | None = None, most: float = math.inf
+    ) -> Fingerprint:
         """A file's fingerprint, or that of its start if it has more characters than `most`."""
-        with self._listing.looking(number) as documents:
+        with self._listing.looking(source) as documents:
             head, documents = head_of(documents)
             printer = Fingerprinter(head, on_block)
             for _ in itertools.chain.from_iterable(document.parts for document in printer.watching(documents)):
                 if printer.size > most:
                     break
             return printer.fingerprint()
-
-    def stamp(self, number: int, spans: Spans) -> int:
-        """Of what is to be learnt of a file."""
-        stamp = self._listing.stamps[number % len(self._listing.paths)]
-        return stamp if spans == ALL or not stamp else short_hash(stamp, spans) % HALF
 
     def _find_known(self, listed: Listed | None) -> None:
         listing, ledger, reached = self._listing, self._ledger, listed.number if listed else 0
@@ -85,8 +102,10 @@ class Survey:
             if entry and entry.stamp and entry.stamp == listing.stamps[number]:
                 self.matches[number] = Match(entry.text, entry.text, ())
             elif number in self.marked.finished and not entry:
-                self.matches[number] = Match(text := self.scan(number), None, ())
+                self.matches[number] = Match(text := self._scan(listing.paths[number]), None, ())
                 self.know(text)
+        for source in self.marked.shorter.values():
+            self.know(self._scan(source))
         changed = [number for number in sorted(listing.by_age) if number not in self.matches]
         gone, suspects = self._consult_overflow(changed, reached) if ledger.overflow else ([], {})
         likenesses = {number: self._compare(number, gone) for number in changed}
@@ -120,7 +139,7 @@ class Survey:
         earlier = [entry.text] if entry else gone
         if not earlier and not (self.heads and self.heads[self._head(number)]):
             return []
-        self.matches[number], likenesses = compare(functools.partial(self.scan, number), self.known, earlier)
+        self.matches[number], likenesses = self.compare(number, earlier)
         return likenesses
 
     def _consult_overflow(self, changed: list[int], reached: int) -> tuple[list[Fingerprint], dict[int, int]]:
@@ -131,7 +150,7 @@ class Survey:
         for number in changed:
             with contextlib.suppress(InputError):  # it was never finished, and will have its error when it is learnt
                 most = math.inf if self.heads[self._head(number)] else overflow.largest
-                if (text := self.scan(number, most=most)).size <= most:
+                if (text := self._scan(listing.paths[number], most=most)).size <= most:
                     texts[number] = text
         unknown = [number for number in changed if number in texts and texts[number].key not in self.known]
         possible = set(itertools.compress(unknown, overflow.filter.may_hold(texts[n].key for n in unknown)))
@@ -195,7 +214,7 @@ class Survey:
     def _measured(self, number: int, begun: Begun) -> Begun:
         """The record with the checksums that the file now has at its two places."""
         crc, crcs = 0, dict.fromkeys([begun.character, begun.end], 0)
-        with self._listing.looking(number % len(self._listing.paths)) as documents:
+        with self._listing.looking(self._listing.paths[number % len(self._listing.paths)]) as documents:
             texts = select(documents, self.spans(number), self._listing.files.shard[0])
             for origin, piece in batches(texts, Cursor()) if begun.end else ():
                 text = flat(piece)
@@ -210,13 +229,13 @@ class Survey:
     def _doubt(self, number: int, cause: str, if_skipped: Spans) -> None:
         self._doubts[number] = cause
         if self._if_unsure != "stop":
-            text = self.matches.get(number, Match()).text or self.scan(number)
+            text = self.matches.get(number, Match()).text or self._scan(self._listing.paths[number])
             self.matches[number] = Match(text, None, ALL if self._if_unsure == "learn" else if_skipped)
 
 
 def read_head(listing: Listing, number: int) -> int:
     """The hash of a file's first line, or 0 if that cannot be read."""
-    with contextlib.suppress(InputError), listing.looking(number) as documents:
+    with contextlib.suppress(InputError), listing.looking(listing.paths[number]) as documents:
         return head_of(documents)[0]
     return 0
 
