@@ -35,11 +35,13 @@ services:
     environment:
       <<: *environment
       ZOEY_SIZE: ${ZOEY_SIZE:-}
+      ZOEY_TOKENIZER: ${ZOEY_TOKENIZER:-}
+      HF_HOME: /tmp/hub # for a tokenizer from the Hub
       ZOEY_DEFAULT_SIZE: ${ZOEY_TEACHER_URL:+64MiB}
     ports: ["127.0.0.1:50051:50051"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -m, zoey.wire.probe, "50051"]
+      test: [CMD, python, -m, zoey.wire.healthcheck, "50051"]
 
   teacher:
     <<: *service
@@ -60,7 +62,7 @@ services:
     ports: ["127.0.0.1:50052:50052"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -m, zoey.wire.probe, "50052"]
+      test: [CMD, python, -m, zoey.wire.healthcheck, "50052"]
 
   checkpoint:
     <<: *service
@@ -72,7 +74,7 @@ services:
     ports: ["127.0.0.1:50053:50053"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -m, zoey.wire.probe, "50053"]
+      test: [CMD, python, -m, zoey.wire.healthcheck, "50053"]
 
   decoder:
     <<: *service
@@ -82,7 +84,7 @@ services:
     ports: ["127.0.0.1::50054"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -m, zoey.wire.probe, "50054"]
+      test: [CMD, python, -m, zoey.wire.healthcheck, "50054"]
 
 volumes:
   state:

@@ -13,7 +13,8 @@ from zoey.arrays import Tokens
 from zoey.memory import CpuCleanup
 from zoey.memory.items import item_vectors
 from zoey.parallel import thread_count
-from zoey.text.chunks import Chunk, Cursor
+from zoey.text.builtin import GPT2
+from zoey.text.chunks import Chunk, Position
 from zoey.text.windows import windows
 
 TOP = 8
@@ -38,7 +39,7 @@ def cleanup_row(count: int, threads: int) -> list[str]:
 
 
 def step_rows(ids: Tokens) -> list[list[str]]:
-    stream = windows([Chunk(Cursor(), ids)])
+    stream = windows([Chunk(Position(), ids)], GPT2.end)
     classic, cleanup = zoey.Organism(None).classic, CpuCleanup()
     for _ in range(3):
         classic.learn(window := next(stream), 0, cleanup)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import ZOEY, arguments, part, print_table, run, side_by_side, texts_of
+from measure import ZOEY, arguments, part, print_table, repeated, run, side_by_side, texts_of
 from stack import up
 
 import zoey
@@ -14,6 +14,7 @@ import zoey
 SIZES = ("256KiB", "1GiB")
 TINY = "It was a dark and stormy"
 LARGE_PROMPT = 16_000  # characters, about all that the probe reads
+STEPS = 500
 
 Timings = Iterator[tuple[str, float]]
 
@@ -49,18 +50,27 @@ def commands(size: str, text: Path, prompt: str, model: Path) -> Timings:
 
 def library(prompt: str, path: Path) -> Timings:
     model = zoey.Organism.load(path)
-    context = model.context(prompt)
+    context, tokens = model.context(prompt), itertools.cycle(model.tokenizer.encode(prompt))
+    # A model would go on from the counts of a text that it has just read, so each call's text starts differently.
+    texts = (f"{number} {prompt}" for number in itertools.count())
+
+    def walk() -> None:
+        nonlocal context
+        context.probability(token := next(tokens))
+        context = context.step(token)
+
     calls: dict[str, Callable[[], object]] = {
-        "predict": lambda: model.predict(prompt),
-        "distribution": lambda: model.distribution(prompt),
-        "context.probability": lambda: context.probability(13),
-        "score": lambda: model.score([prompt]),
-        "eval": lambda: model.eval([prompt]),
-        "generate": lambda: model.generate(prompt),
-        "explain": lambda: model.explain(prompt),
+        "`predict`": lambda: model.predict(next(texts)),
+        "`predict`, the same text again": lambda: model.predict(prompt),
+        "`distribution`": lambda: model.distribution(next(texts)),
+        "`score`": lambda: model.score([prompt]),
+        "`eval`": lambda: model.eval([prompt]),
+        "`generate`": lambda: model.generate(next(texts)),
+        "`explain`": lambda: model.explain(prompt),
     }
     for name, call in calls.items():
-        yield f"`{name}`", seconds(call, 25)
+        yield name, seconds(call, 25)
+    yield "`Context.probability` and `step`", seconds(repeated(walk, STEPS), 5) / STEPS
 
 
 def services(size: str, prompt: str, scratch: Path) -> Timings:
@@ -76,7 +86,13 @@ def services(size: str, prompt: str, scratch: Path) -> Timings:
 
 
 def shown(taken: float) -> str:
-    return f"{taken:.2f} s" if taken >= 0.1 else f"{taken * 1e3:.1f} ms" if taken >= 1e-3 else f"{taken * 1e6:.0f} µs"
+    return (
+        f"{taken:.2f} s"
+        if taken >= 0.1
+        else f"{taken * 1e3:.1f} ms"
+        if taken >= 1e-3
+        else f"{taken * 1e6:.{taken < 1e-5:d}f} µs"
+    )
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from measure import arguments, ids_of, part, print_table, trained
 
 import zoey
 from zoey.arrays import Tokens
-from zoey.memory.sparse import sleep
+from zoey.sparse import sleep
 
 DIET_SIZE, PASSES = "1MiB", 10
 STOPS = (10**7, 10**8, 25 * 10**7, 5 * 10**8, 10**9)

@@ -10,7 +10,7 @@ from zoey import vsa
 from zoey.memory.backends import check
 from zoey.memory.cleanup import TEMPERATURE
 from zoey.memory.gpu.backend import TorchCleanup
-from zoey.memory.items import ROWS, item_vectors
+from zoey.memory.items import item_vectors
 
 TOP, CALLS, MEMORY = 8, 200, 512 << 20
 
@@ -27,10 +27,11 @@ def row(cleanup: TorchCleanup, count: int) -> list[str]:
     packed, no_tokens = vsa.pack(trits), torch.empty((count, 0), dtype=torch.int32, device="cuda")
     ours = cleanup.to_device(packed)
     items, theirs = (torch.from_numpy(vsa.centered(each)).cuda().half() for each in (item_vectors(), trits))
-    aligned = torch.nn.functional.pad(items, (0, 0, 0, -ROWS % 128))  # cuBLAS is much faster on rows in round numbers
+    rows = len(items)
+    aligned = torch.nn.functional.pad(items, (0, 0, 0, -rows % 128))  # cuBLAS is much faster on rows in round numbers
 
     def plain() -> object:
-        dots = (theirs @ aligned.T)[:, :ROWS]
+        dots = (theirs @ aligned.T)[:, :rows]
         return dots.topk(TOP), (dots / TEMPERATURE).logsumexp(1)
 
     jobs = lambda: cleanup.reduce(ours, TOP, no_tokens, False), plain, lambda: cleanup(packed, TOP)

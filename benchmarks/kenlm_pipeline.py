@@ -11,10 +11,10 @@ from pathlib import Path
 
 import kenlm
 
-from zoey.text.tokenizer import VOCABULARY, encoding  # tiktoken's own GPT-2, without the download
+from zoey.text.builtin import GPT2
 
 task, source, target = sys.argv[1:]
-encode, names = encoding().encode_ordinary, [str(token) for token in range(VOCABULARY)]
+encode, names = GPT2.tiktoken.encode_ordinary, [str(token) for token in range(GPT2.size)]
 model = kenlm.Model(target) if task == "score" else None
 
 

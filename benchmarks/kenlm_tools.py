@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from zoey.arrays import Tokens
 from zoey.sizes import parse_size
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
+from zoey.text.builtin import GPT2
 
 VERSION = "0.3.0"
 FOLDER = BUILD / "kenlm"
@@ -42,7 +42,7 @@ def write_ids(ids: Tokens, path: Path) -> None:
 def build(text: Path, setting: str, model: Path) -> None:
     """Estimate a model over GPT-2's whole vocabulary, and pack it as an 8-bit trie."""
     arpa = model.with_suffix(".arpa")
-    common = ["--discount_fallback", "--vocab_pad", VOCABULARY, "-S", MEMORY, "-T", model.parent]
+    common = ["--discount_fallback", "--vocab_pad", GPT2.size, "-S", MEMORY, "-T", model.parent]
     run(_program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
     run(_program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
 
@@ -97,7 +97,7 @@ def _lines(ids: Tokens) -> bytes:
 
 @functools.cache
 def _names() -> NDArray[np.object_]:
-    return np.array([*(f"{token} " for token in range(END_OF_TEXT)), "\n"], object)
+    return np.array([*(f"{token} " for token in range(GPT2.end)), "\n"], object)
 
 
 @functools.cache

@@ -13,7 +13,8 @@ import numpy as np
 import zoey
 from zoey.arrays import Tokens
 from zoey.parallel import thread_count
-from zoey.text.sources import read_chunks
+from zoey.resuming.sources import read_chunks
+from zoey.text.builtin import GPT2
 
 BUILD = Path(__file__).parents[1] / "build"
 ZOEY = [sys.executable, "-m", "zoey"]
@@ -44,7 +45,7 @@ def texts_of(path: Path) -> Iterator[str]:
 
 
 def ids_of(documents: Path | Iterable[str]) -> Tokens:
-    return np.concatenate([chunk.tokens for chunk in read_chunks(documents, thread_count())])
+    return np.concatenate([chunk.tokens for chunk in read_chunks(documents, GPT2, thread_count())])
 
 
 def trained(size: str, *texts: Tokens) -> zoey.Organism:

@@ -17,6 +17,7 @@ PARTS = {
     "quality": ("quality", "short"),
     "other-text": ("other-text",),
     "scale": ("scale",),
+    "vocabularies": ("vocabularies",),
     "filtering": ("filtering", "merging"),
     "speed": ("speed",),
     "endless": ("billion", "diet"),
@@ -37,6 +38,8 @@ def command(part: str, data: Path) -> list[object]:
             return ["quality.py", *corpora, "--short"]
         case "other-text":
             return ["quality.py", *map(debian.corpus, debian.CORPORA), "--sizes", "1MiB", "4MiB"]
+        case "vocabularies":
+            return ["vocabularies.py", *corpora, *map(debian.corpus, ("russian-manuals", "japanese-manuals"))]
         case "filtering":
             return ["filtering.py", *corpora, "--foreign", debian.corpus("german-quotes") / "train.jsonl"]
         case "endless":

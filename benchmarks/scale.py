@@ -13,7 +13,7 @@ from measure import arguments, ids_of, part, print_table, trained
 from zoey.arrays import Tokens
 from zoey.defaults import SIZE
 from zoey.sizes import parse_size
-from zoey.text.tokenizer import END_OF_TEXT, token_bytes
+from zoey.text.builtin import GPT2
 
 PIECES, LENGTH = 24, 1000  # GPT-2 reads 1024 tokens at most, and only some hundreds a second
 ORDERS, LARGE = (3, 4, 6, 8, 16), 1 << 30
@@ -22,12 +22,12 @@ ORDERS, LARGE = (3, 4, 6, 8, 16), 1 << 30
 def pieces(ids: Tokens) -> list[Tokens]:
     """Evenly spread, and each a document: up to LENGTH tokens, and end-of-text."""
     spans = [ids[start : start + LENGTH] for start in np.linspace(0, len(ids) - LENGTH, PIECES, dtype=int)]
-    parts = [max(np.split(span, np.flatnonzero(span == END_OF_TEXT) + 1), key=len) for span in spans]
-    return [np.append(each[each != END_OF_TEXT], np.uint16(END_OF_TEXT)) for each in parts]
+    parts = [max(np.split(span, np.flatnonzero(span == GPT2.end) + 1), key=len) for span in spans]
+    return [np.append(each[each != GPT2.end], np.uint32(GPT2.end)) for each in parts]
 
 
 def as_bytes(ids: Tokens) -> bytes:
-    return b"".join(token_bytes()[token] or b"\0" for token in ids.tolist())
+    return b"".join(GPT2.token_bytes[token] or b"\0" for token in ids.tolist())
 
 
 def ppmd_bits(train: bytes, text: bytes, memory: int) -> int:
@@ -43,7 +43,7 @@ def ppmd_bits(train: bytes, text: bytes, memory: int) -> int:
 def gpt2_bits(documents: list[Tokens]) -> float:
     model, nats = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2").eval(), 0.0
     for document in documents:
-        ids = torch.tensor([[END_OF_TEXT, *document.tolist()]])
+        ids = torch.tensor([[GPT2.end, *document.tolist()]])
         with torch.inference_mode():
             nats += model(ids, labels=ids).loss.item() * len(document)
     return nats / math.log(2)

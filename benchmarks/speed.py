@@ -16,7 +16,7 @@ from measure import ZOEY, arguments, ids_of, part, print_table, run, side_by_sid
 
 import zoey
 from zoey.defaults import SIZE
-from zoey.text.tokenizer import VOCABULARY, decode, encode
+from zoey.text.builtin import GPT2
 
 PIPELINE = [sys.executable, Path(__file__).with_name("kenlm_pipeline.py")]
 PROMPTS, PEER_PROMPTS, PROMPT_TOKENS, TOP = 2000, 10, 8, 5
@@ -75,15 +75,15 @@ class Contest:
         def loop(prompt: str) -> object:
             state, after = kenlm.State(), kenlm.State()
             peer.BeginSentenceWrite(state)
-            for token in encode(prompt).tolist():
+            for token in GPT2.encode(prompt):
                 score(state, names[token], after)
                 state, after = after, state
             return np.argpartition([score(state, name, after) for name in names], -TOP)[-TOP:]
 
         model, peer = zoey.Organism.load(self.ours), kenlm.Model(str(self.trie))
-        names, score = [str(token) for token in range(VOCABULARY)], peer.BaseScore
+        names, score = [str(token) for token in range(GPT2.size)], peer.BaseScore
         starts = np.linspace(0, len(self.valid) - PROMPT_TOKENS, PROMPTS, dtype=int)
-        prompts = [decode(self.valid[start : start + PROMPT_TOKENS]) for start in starts]
+        prompts = [GPT2.decode(self.valid[start : start + PROMPT_TOKENS]) for start in starts]
         ours, theirs = side_by_side(
             lambda: deque((model.predict(prompt, TOP) for prompt in prompts), 1),
             lambda: deque(map(loop, prompts[:: PROMPTS // PEER_PROMPTS]), 1),

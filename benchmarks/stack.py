@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from measure import ZOEY, ids_of, part, print_table, side_by_side
 
-from zoey.text.tokenizer import decode
+from zoey.text.builtin import GPT2
 from zoey.wire.addresses import OFFSETS, free_ports
 from zoey.wire.client import Client
 
@@ -106,11 +106,11 @@ def main() -> None:
         rows = [rate_row(copies(corpus, count, scratch), count * tokens, scratch) for count in (1, 5)]
         print_table(["Tokens", "`zoey train`", "`zoey up`", "Share"], rows)
 
-        prompts = [decode(valid[start : start + 16]) for start in range(0, 16_000, 16)]
+        prompts = [GPT2.decode(valid[start : start + 16]) for start in range(0, 16_000, 16)]
         print_table(["Call", "Idle", "While training"], latency_rows(copies(corpus, 200, scratch), prompts, scratch))
 
         os.environ.update(ZOEY_METRICS_EVERY="0", ZOEY_THREADS="1")
-        texts = [decode(valid[start : start + 4000]) for start in range(0, 4000 * WINDOWS, 4000)]
+        texts = [GPT2.decode(valid[start : start + 4000]) for start in range(0, 4000 * WINDOWS, 4000)]
         one, two = (vsa_rate(decoders, texts, scratch) for decoders in (1, 2))
         print_table(["One decoder", "Two", "Ratio"], [[f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}"]])
 

@@ -11,7 +11,7 @@ from pydoc_data.topics import topics
 import numpy as np
 
 import zoey
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+from zoey.text.builtin import GPT2
 from zoey.wire.addresses import free_ports
 
 KEPT = Path("manual.zoey")
@@ -32,9 +32,9 @@ def split() -> tuple[list[str], list[str]]:
 
 def unigram_perplexity(learnt: list[str], held_out: list[str]) -> float:
     """Of token frequencies alone, with Witten-Bell smoothing."""
-    seen, unseen = (np.concatenate([[*encode(text), END_OF_TEXT] for text in texts]) for texts in (learnt, held_out))
-    counts = np.bincount(seen, minlength=VOCABULARY)
-    smoothed = counts + np.count_nonzero(counts) / VOCABULARY
+    seen, unseen = (np.concatenate([[*GPT2.encode(text), GPT2.end] for text in texts]) for texts in (learnt, held_out))
+    counts = np.bincount(seen, minlength=GPT2.size)
+    smoothed = counts + np.count_nonzero(counts) / GPT2.size
     return float(np.exp(-np.log(smoothed[unseen] / smoothed.sum()).mean()))
 
 

@@ -11,11 +11,17 @@ import time
 from zoey.errors import ServiceError
 from zoey.wire import addresses
 from zoey.wire.client import Client
-from zoey.wire.flags import flags
 
 SERVICES = {"trainer": "Trainer", "teacher": "Teacher", "checkpoint": "Checkpoints", "decoder": "Decoder"}
 PATIENCE = 180  # seconds, which leaves time to compile on a busy machine
 PORTS = 12  # in a block
+
+
+def flags(**values):
+    """None and False are left out."""
+    pairs = ((name, each) for name, value in values.items() for each in (value if isinstance(value, list) else [value]))
+    given = ((f"--{name.replace('_', '-')}", each) for name, each in pairs if each is not None and each is not False)
+    return [flag if each is True else f"{flag}={each}" for flag, each in given]
 
 
 def free_ports():
@@ -100,7 +106,11 @@ class Cluster(contextlib.ExitStack):
         return self.client(name).call(method, **{"timeout": PATIENCE} | fields)
 
     def status(self, name):
-        return eventually(lambda: self.call(name, "Status", timeout=2))
+        try:
+            return eventually(lambda: self.call(name, "Status", timeout=2))
+        except AssertionError as error:
+            error.add_note(f"its exit status is {self.processes[name].poll()}; its log ends {self.log(name)[-2000:]}")
+            raise
 
     def feed(self, text, **fields):
         """Retry, as a client with an id may."""

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from gpt2 import END_OF_TEXT, GPT2, encode
 from reference import classic as reference
 
 import zoey
@@ -14,10 +15,9 @@ from zoey.config import Gates, Mutation
 from zoey.memory import CpuCleanup, DenseMap
 from zoey.organism.step import Learner
 from zoey.swarm import ProgramError
-from zoey.swarm.scoring import Marks, gate, soft_target
-from zoey.text.chunks import Chunk, Cursor
-from zoey.text.draft import Draft
-from zoey.text.tokenizer import encode
+from zoey.swarm.scoring import Scores, gate, soft_target
+from zoey.text.chunks import Chunk, Position
+from zoey.text.continuation import Continuation
 from zoey.text.windows import Alternative, windows
 
 
@@ -28,11 +28,11 @@ def steps(model, documents, **options):
 
 
 def short_windows(english, count):
-    return list(windows([Chunk(Cursor(), encode("".join(english[:30]))[: 32 * count])], 32))
+    return list(windows([Chunk(Position(), encode("".join(english[:30]))[: 32 * count])], END_OF_TEXT, 32))
 
 
 def test_a_step_equals_the_specifications_loop(english):
-    model, (_, window, *_) = Organism(None), windows([Chunk(Cursor(), encode(english[1])[:1000])], 300)
+    model, (_, window, *_) = Organism(None), windows([Chunk(Position(), encode(english[1])[:1000])], END_OF_TEXT, 300)
     model.train(english[2:4])
     classic, before, burst = model.classic, window.tokens.tolist(), window.burst.tolist()
     classic.swarm.replace(9, "out = copy(tgt)")
@@ -79,17 +79,17 @@ def test_without_a_clean_retrieval_the_target_is_folded(english):
         ({"hit_mass": 0.00049}, None),
         ({"wrong_pressure": 0.0121}, None),
         ({"rank": 97}, None),
-        ({"score": 8.9}, None),
+        ({"total": 8.9}, None),
     ],
 )
 def test_each_gate_holds_alone(changed, accepted):
-    best_but_unclean = Marks(10.0, 0.9, 0.05, 1)
-    on_the_edge = Marks(9.0, 0.0005, 0.012, 96)._replace(**changed)
-    assert gate(Marks(*map(np.array, zip(best_but_unclean, on_the_edge, strict=True))), Gates()) == accepted
+    best_but_unclean = Scores(10.0, 0.9, 0.05, 1)
+    on_the_edge = Scores(9.0, 0.0005, 0.012, 96)._replace(**changed)
+    assert gate(Scores(*map(np.array, zip(best_but_unclean, on_the_edge, strict=True))), Gates()) == accepted
 
 
 def test_a_teachers_alternatives_share_the_soft_target_and_force_a_step(english):
-    burst = np.uint16([10, 11, 12, 13])
+    burst = np.uint32([10, 11, 12, 13])
     target = soft_target(burst, [Alternative(0, 10, 0.25), Alternative(0, 20, 0.75)])
     np.testing.assert_array_equal(target, reference.bundle(vsa.encode_token([20, 10, 11, 12, 13]), [3, 1, 3, 2, 1]))
     model, (first, second, third) = Organism("256KiB"), short_windows(english, 3)
@@ -128,7 +128,7 @@ def test_only_the_weak_of_each_kind_mutate_after_100_steps():
 
 def test_eval_best_acc_is_the_best_rate_over_100_steps():
     classic = Organism(None, config={"swarm.dsl": 0, "swarm.brainfuck": 0}).classic
-    stream = windows([Chunk(Cursor(), encode(" red green blue pink black" * 1500))], 64)
+    stream = windows([Chunk(Position(), encode(" red green blue pink black" * 1500))], END_OF_TEXT, 64)
     reports = [classic.learn(next(stream), 64, CpuCleanup()) for _ in range(99)]
     assert classic.eval_best_acc == 0
     reports.append(classic.learn(next(stream), 64, CpuCleanup()))
@@ -189,7 +189,7 @@ A, B, C, JUNK, NEWLINE = *encode(" red green blue").tolist(), 188, 198
     ],
 )
 def test_pick_token(ids, dots, history, expected):
-    assert cascade.pick_token(np.array(ids), np.array(dots), Draft(np.uint16(history))) == expected
+    assert cascade.pick_token(np.array(ids), np.array(dots), Continuation(GPT2, np.uint32(history))) == expected
 
 
 class Scripted(DenseMap):
@@ -214,7 +214,7 @@ def complete(memory, swarm_says=(), max_tokens=20):
         tries.append(len(history))
         return np.concatenate([vsa.encode_role([99]), vsa.encode_token(list(swarm_says))])
 
-    completion = cascade.complete(memory, last_try, CpuCleanup(), Draft(encode("")), max_tokens)
+    completion = cascade.complete(memory, last_try, CpuCleanup(), Continuation(GPT2, encode("")), max_tokens)
     return completion.text, completion.stop_reason, tries
 
 

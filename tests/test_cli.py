@@ -117,7 +117,7 @@ def test_help_imports_nothing_heavy():
 
 def test_the_public_names():
     assert {getattr(zoey, name).__name__.removeprefix("zoey.") for name in zoey.__all__} == {
-        *("Organism", "Files", "Config", "Context", "memory", "swarm", "trinity", "vsa"),
+        *("Organism", "Files", "Config", "Context", "Tokenizer", "memory", "swarm", "trinity", "vsa"),
         *("Completion", "Evaluation", "Explained", "Info", "Prediction", "Progress", "Score", "StepReport"),
         *("InputError", "ModelError", "OptionError", "ZoeyError"),
     }

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from gpt2 import GPT2
 from test_readout import assert_completes_every_prompt
 
 import zoey
-from zoey.text.sources import read_chunks
+from zoey.resuming.sources import read_chunks
 
 TOKENS = {"wikitext2": (2_448_982, 258_719), "chat": (2_577_727, 335_887), "books": (6_195_138, 262_608)}
 # Perplexities of the scalar prototype that the design was drawn from, at 1, 4 and 16 MiB, and KenLM's best at 4 MiB.
@@ -14,7 +15,9 @@ KENLM = {"wikitext2": 108.1, "chat": 173.3, "books": 141.5}
 
 
 def ids_of(data, corpus):
-    return np.concatenate([chunk.tokens for chunk in read_chunks(data / "corpora" / corpus / "train.jsonl.xz", 2)])
+    return np.concatenate(
+        [chunk.tokens for chunk in read_chunks(data / "corpora" / corpus / "train.jsonl.xz", GPT2, 2)]
+    )
 
 
 @pytest.mark.parametrize("corpus", TOKENS)

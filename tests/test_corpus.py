@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from conftest import ROOT, ZOEY, error_of, run, run_code, write_records
+from gpt2 import END_OF_TEXT, encode
 
 import zoey
 from zoey import Organism
-from zoey.text.tokenizer import END_OF_TEXT, encode
 
 GOOD = "The value of the expression is returned to the caller of the function."
 JUNK, LOOP = "zxq vrk plonk wibble qq zz 9x", "It is a class. " * 40

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from conftest import write_records
+from gpt2 import END_OF_TEXT
 from hypothesis import given
 from hypothesis import strategies as st
 
 from zoey import Files, InputError, Organism
-from zoey.text import containers, records
-from zoey.text.chunks import Chunk, Cursor
-from zoey.text.tokenizer import END_OF_TEXT
+from zoey.inputs import containers, records
+from zoey.text.chunks import Chunk, Position
 from zoey.text.windows import windows
 
 TEXTS = ["First café.\nSecond line.", "", "Third 的"]
@@ -111,8 +111,10 @@ def test_shards_share_out_every_document(tmp_path):
 
 @given(st.lists(st.integers(0, 9000), min_size=1, max_size=5), st.integers(50, 20000))
 def test_windows_tile_the_stream_and_carry_history_and_burst(lengths, chunk):
-    stream = np.concatenate([[*range(length), END_OF_TEXT] for length in lengths]).astype(np.uint16)
-    found = list(windows(Chunk(Cursor(0, i), stream[i : i + chunk]) for i in range(0, len(stream), chunk)))
+    stream = np.concatenate([[*range(length), END_OF_TEXT] for length in lengths]).astype(np.uint32)
+    found = list(
+        windows((Chunk(Position(0, i), stream[i : i + chunk]) for i in range(0, len(stream), chunk)), END_OF_TEXT)
+    )
     assert len(found) == -(-len(stream) // 4096)
     for start, window in zip(range(0, len(stream), 4096), found, strict=True):
         document = max([0, *(np.flatnonzero(stream[:start] == END_OF_TEXT) + 1)])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from cluster import eventually
 from conftest import digest
+from vocabularies import Shuffled
 
 import zoey
 from zoey import vsa
@@ -44,8 +45,15 @@ def test_the_same_integers_as_the_cpu_ties_included(device):
 def test_the_fused_kernel_in_tritons_interpreter():
     pytest.importorskip("triton", "3.7")  # 3.6's interpreter fails beside NumPy 2.5
     script = "from zoey.memory.backends import check; from zoey.memory.gpu.backend import TorchCleanup as T; "
-    script += "check(T('cpu', 256 << 20, fused=True), [6])"
+    script += "check(T('cpu', 256 << 20, fused=True), [6]); "
+    script += "from zoey.text.builtin import BYTES as B; check(T('cpu', 256 << 20, True, B), [6], B)"
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True, timeout=900)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_large_vocabulary(device):
+    cleanup, _ = backends.open_cleanup(device, 1, 2 << 30, Shuffled(70_000))  # which checks it against the CPU
+    assert cleanup(vsa.pack(vsa.encode_token([69_999, 65_536])), 1).ids.tolist() == [[69_999], [65_536]]
 
 
 def test_the_check_catches_a_wrong_tie():

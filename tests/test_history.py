@@ -10,8 +10,8 @@ from conftest import digest, tool
 from huggingface_hub import HfApi
 
 import zoey
+from zoey_checkpoint.backends import FolderBackend, HubBackend
 from zoey_checkpoint.history import History, surplus
-from zoey_checkpoint.shelves import FolderShelf, HubShelf
 
 
 def name_of(age, lineage="-0123abcd"):
@@ -40,7 +40,7 @@ def s3_server(folder, address):
 
 
 def test_history_on_s3_outlasts_an_outage_and_a_lost_disk(tmp_path, monkeypatch):
-    (shelf := tmp_path / "s3/bucket").mkdir(parents=True)
+    (backend := tmp_path / "s3/bucket").mkdir(parents=True)
     with Cluster(tmp_path / "run") as cluster:
         variables = {
             "ENDPOINT_URL": f"http://{cluster.address('spare')}",
@@ -52,24 +52,24 @@ def test_history_on_s3_outlasts_an_outage_and_a_lost_disk(tmp_path, monkeypatch)
         history = {"history": "s3://bucket/zoey", "history_every": 0.1, "history_keep": 3}
         cluster.start("trainer", size="1MiB")
         cluster.start("teacher")
-        with s3_server(shelf.parent, cluster.address("spare")):
+        with s3_server(backend.parent, cluster.address("spare")):
             cluster.start("checkpoint", **history)
             for number in range(5):
                 age = cluster.feed(f"text {number}", wait=True).tokens_seen
                 eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age, ""))  # noqa: B023
-        assert len(list(shelf.glob("zoey/*"))) == 3
+        assert len(list(backend.glob("zoey/*"))) == 3
 
         for number in range(5, 8):  # training goes on through the outage
             age = cluster.feed(f"text {number}", wait=True).tokens_seen
         eventually(lambda: cluster.status("checkpoint").history_problem)
-        with s3_server(shelf.parent, cluster.address("spare")):
+        with s3_server(backend.parent, cluster.address("spare")):
             eventually(lambda: cluster.status("checkpoint").uploaded == name_of(age, ""))
         cluster.stop("trainer", "checkpoint")
 
         cluster.start("trainer")
         cluster.start("checkpoint", dir=tmp_path / "new disk", **history)
         eventually(lambda: "cannot read history" in cluster.status("trainer").reason)
-        with s3_server(shelf.parent, cluster.address("spare")):
+        with s3_server(backend.parent, cluster.address("spare")):
             assert eventually(lambda: cluster.status("trainer").tokens_seen) == age
     assert digest(tmp_path / "new disk") == digest(tmp_path / "run")
 
@@ -114,18 +114,18 @@ def hub(files, private=True, exists=True):
 def test_a_public_hub_repository_is_refused_unless_asked_for():
     api = hub([], private=False)
     with pytest.raises(zoey.OptionError, match="--public"):
-        History(HubShelf("me/zoey", False, api), 2).add(name_of(1), io.BytesIO())
+        History(HubBackend("me/zoey", False, api), 2).add(name_of(1), io.BytesIO())
     api.upload_file.assert_not_called()
-    History(HubShelf("me/zoey", True, api), 2).add(name_of(1), io.BytesIO())
+    History(HubBackend("me/zoey", True, api), 2).add(name_of(1), io.BytesIO())
     api.upload_file.assert_called_once()
-    HubShelf("me/zoey", False, api := hub([], exists=False)).names()
+    HubBackend("me/zoey", False, api := hub([], exists=False)).names()
     assert api.create_repo.call_args.kwargs["private"]
 
 
 @pytest.mark.parametrize(("other", "squashed"), [("README.md", True), ("thesis.tex", False)])
 def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
     api = hub([other, name_of(1), name_of(2)])
-    History(HubShelf("me/zoey", False, api), 2).add(name_of(3), io.BytesIO())
+    History(HubBackend("me/zoey", False, api), 2).add(name_of(3), io.BytesIO())
     assert api.delete_files.call_args.kwargs["delete_patterns"] == [name_of(2)]
     assert api.super_squash_history.called == squashed
 
@@ -133,7 +133,7 @@ def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
 def test_a_history_that_is_further_on_or_another_models_is_left_alone(tmp_path):
     (tmp_path / name_of(9)).touch()
     with pytest.raises(zoey.ModelError, match="another model"):
-        History(FolderShelf(tmp_path), 2).add(name_of(3), io.BytesIO())
+        History(FolderBackend(tmp_path), 2).add(name_of(3), io.BytesIO())
     with pytest.raises(zoey.OptionError, match="another model"):
-        History(FolderShelf(tmp_path), 2).add(name_of(30, "-ffffffff"), io.BytesIO())
+        History(FolderBackend(tmp_path), 2).add(name_of(30, "-ffffffff"), io.BytesIO())
     assert [path.name for path in tmp_path.iterdir()] == [name_of(9)]

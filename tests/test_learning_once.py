@@ -10,12 +10,12 @@ import shutil
 import pyarrow.parquet
 import pytest
 from conftest import digest, error_of, run, write_records
+from gpt2 import encode
 from test_training import train
 
 import zoey
 from zoey import Files, Organism
-from zoey.text import files as files_module
-from zoey.text.tokenizer import encode
+from zoey.inputs import files as files_module
 
 WORDS = ["heron", "marsh", "weir", "tea", "ferry", "dawn", "clock", "rain", "sells", "grey", "the", "of", "café", "的"]
 

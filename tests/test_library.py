@@ -15,11 +15,11 @@ import pandas
 import pyarrow
 import pytest
 from conftest import digest
+from gpt2 import encode
 from test_learning_once import sentences, tokens
 
 import zoey
 from zoey import Organism
-from zoey.text.tokenizer import encode
 from zoey.trinity import Trinity
 
 TEXTS = ["The value of the expression.", "", "Café 的"]

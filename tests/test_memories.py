@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from gpt2 import END_OF_TEXT, encode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import classic as reference
@@ -7,7 +8,6 @@ from reference import classic as reference
 import zoey
 from zoey import vsa
 from zoey.memory import CpuCleanup, DenseMap, blend_ctx, fold_tokens_at, next_token_probe
-from zoey.text.tokenizer import END_OF_TEXT, encode
 
 seeds = st.integers(0, 2**32)
 

@@ -145,7 +145,7 @@ def test_a_huge_record_of_small_objects_is_passed_over_in_little_memory(tmp_path
 def test_commas_and_quotes_within_a_long_text_are_no_values(tmp_path, monkeypatch):
     from test_files import read
 
-    from zoey.text import records
+    from zoey.inputs import records
 
     monkeypatch.setattr(records, "MOST_VALUES", 5)
     texts = [" " * shift + '\\", [{\\' * 30_000 for shift in range(10)]

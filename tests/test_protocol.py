@@ -14,6 +14,7 @@ import pytest
 import zmq
 from cluster import Cluster, eventually
 from conftest import tool
+from gpt2 import GPT2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,7 +25,8 @@ from zoey.wire import jobs, messages
 from zoey.wire.windows import unpack_window
 
 ROOT = Path(__file__).parents[1]
-WINDOW = [np.uint16([5, 6, 50256]).tobytes(), 0, np.uint16([6, 50256]).tobytes(), 1, [1, 0, 0], []]
+WINDOW = [np.uint32([5, 6, 50256]).tobytes(), 0, np.uint32([6, 50256]).tobytes(), 1, [1, 0, 0], []]
+GPT2_ID = {"name": "gpt2", "fingerprint": "a0df5f980d8c3edc"}
 JOB = {"queries": bytes(400), "top": 2, "tokens": bytes(8), "histogram": True}
 
 
@@ -63,17 +65,17 @@ def trainer(tmp_path_factory):
 
 def teacher(cluster, number):
     peer = Peer(cluster.address("link"))
-    peer.send("WarehouseOffer", name="test", id=number, first=0, end=1)
-    assert peer.expect("Start")["cursor"] == [0, 0, 0]
+    peer.send("WarehouseOffer", name="test", warehouse={"id": number, "first": 0, "end": 1})
+    assert peer.expect("Start")["position"] == [0, 0, 0]
     return peer
 
 
 def test_a_teacher_written_from_the_docs(trainer):
     before = trainer.status("trainer").tokens_seen
     with teacher(trainer, 1) as peer:
-        peer.send("Batch", cursor=[0, 0, 0], windows=[WINDOW])
-        assert peer.expect("Learnt") == {"type": "Learnt", "cursor": [1, 0, 0], "tokens_seen": before + 3}
-        peer.send("Batch", cursor=[0, 0, 0], windows=[WINDOW])
+        peer.send("Batch", position=[0, 0, 0], windows=[WINDOW])
+        assert peer.expect("Learnt") == {"type": "Learnt", "position": [1, 0, 0], "tokens_seen": before + 3}
+        peer.send("Batch", position=[0, 0, 0], windows=[WINDOW])
         assert "gap" in peer.expect("Goodbye")["reason"]
     assert trainer.status("trainer").tokens_seen == before + 3
 
@@ -87,9 +89,9 @@ def test_a_teacher_written_from_the_docs(trainer):
         ([frame("Hurry", version=1)], "wrong_version"),
         ([frame("Piece", data=bytes(17 << 20))], "oversized"),
         ([frame("Credit")], "out_of_turn"),
-        ([frame("Batch", cursor=[0, 0, 0], windows=[[b"\xff\xff", *WINDOW[1:]]])], "garbage"),
-        ([frame("Batch", cursor=[0, 0, 0], windows=[[*WINDOW[:4], None, []]])], "garbage"),
-        ([frame("Batch", cursor=[0, 0, 0], windows=[[*WINDOW[:4], [2**64 - 1, 0, 0], []]])], "garbage"),
+        ([frame("Batch", position=[0, 0, 0], windows=[[b"\x51\xc4\0\0", *WINDOW[1:]]])], "garbage"),
+        ([frame("Batch", position=[0, 0, 0], windows=[[*WINDOW[:4], None, []]])], "garbage"),
+        ([frame("Batch", position=[0, 0, 0], windows=[[*WINDOW[:4], [2**64 - 1, 0, 0], []]])], "garbage"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -109,7 +111,7 @@ def test_a_teacher_without_credit_is_cut_off(trainer):
     trainer.call("trainer", "Pause")
     with teacher(trainer, 3) as peer:
         for _ in range(100):
-            peer.send("Batch", cursor=[0, 0, 0], windows=[WINDOW])
+            peer.send("Batch", position=[0, 0, 0], windows=[WINDOW])
         assert "credit" in peer.expect("Goodbye")["reason"]
     trainer.call("trainer", "Resume")
 
@@ -128,13 +130,24 @@ def test_a_decoder_that_lies_or_leaves_loses_no_job(trainer):
     for answer in ("Result", "Goodbye"):
         step = trainer.status("trainer").step
         with Peer(trainer.address("link")) as peer:
-            peer.send("CleanerOffer", name="liar", credit=2)
+            peer.send("CleanerOffer", name="liar", credit=2, tokenizer=GPT2_ID)
             eventually(lambda: trainer.status("trainer").cleanup == "decoders")
             trainer.feed(f"Text for a {answer}.")
             assert len(peer.expect("Job")["queries"]) % 200 == 0
             peer.send(answer, reason="bye", ids=b"", dots=b"", given=b"", summary=b"")
             trainer.feed(f"Text for a {answer}.", wait=True)
         assert trainer.status("trainer").step == step + 1
+
+
+def test_a_peer_with_another_tokenizer_is_refused_with_both_names(trainer):
+    other = {"name": "other", "fingerprint": "0" * 16}
+    for kind, fields in (
+        ("CleanerOffer", {"credit": 2, "tokenizer": other}),
+        ("WarehouseOffer", {"warehouse": {"id": 9, "first": 0, "end": 1, "tokenizer": other}}),
+    ):
+        with Peer(trainer.address("link")) as peer:
+            peer.send(kind, name="test", **fields)
+            assert re.search(r"other \(0{16}\).*gpt2 \(a0df", peer.expect("Goodbye")["reason"])
 
 
 def test_a_decoder_outlives_a_trainer_that_talks_nonsense(cluster):
@@ -162,7 +175,7 @@ def test_the_store_refuses_a_snapshot_that_is_no_model(cluster):
     assert not list(cluster.folder.rglob("*.zoey"))
 
 
-SAMPLES = [frame("Batch", cursor=[0, 0, 0], windows=[[*WINDOW[:5], [[0, 7, 0.5]]]]), frame("Job", **JOB)]
+SAMPLES = [frame("Batch", position=[0, 0, 0], windows=[[*WINDOW[:5], [[0, 7, 0.5]]]]), frame("Job", **JOB)]
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text() | st.binary(),
     st.lists,
@@ -187,12 +200,13 @@ def test_fuzzed_frames_are_refused_or_sound(data):
     with contextlib.suppress(messages.Refused, ZoeyError):
         message = messages.decode([data])
         assert messages.decode([messages.encode(message)]) == message
-        for window in map(unpack_window, getattr(message, "windows", [])):
+        for window in (unpack_window(each, GPT2) for each in getattr(message, "windows", [])):
             assert 0 < window.length <= 4096
             assert max(window.tokens.max(), window.burst.max()) < 50257
         if isinstance(message, messages.Job):
             assert (
-                len(jobs.read_result(message, *jobs.answer([message], CpuCleanup())).ids) == len(message.queries) // 200
+                len(jobs.read_result(message, *jobs.answer([message], CpuCleanup()), 50263).ids)
+                == len(message.queries) // 200
             )
 
 

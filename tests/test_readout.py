@@ -3,11 +3,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from gpt2 import END_OF_TEXT, GPT2, VOCABULARY, decode, encode
 from prompts import PROMPTS
 
 import zoey
 from zoey.organism import readout
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, decode, encode
 
 
 def assert_completes_every_prompt(model):
@@ -31,10 +31,10 @@ def scripted(*likely):
 
     def predict(history, _):
         result = np.full(VOCABULARY, 1e-9)
-        if len(history) < 12:
-            result[[END_OF_TEXT, 198, 220, 188, 1000 + len(history)]] = 0.3, 0.2, 0.2, 0.2, 0.01
-        elif len(history) - 12 < len(likely):
-            result[likely[len(history) - 12]] = 0.9
+        if len(history.tokens) < 12:
+            result[[END_OF_TEXT, 198, 197, 188, 1000 + len(history.tokens)]] = 0.3, 0.2, 0.2, 0.2, 0.01
+        elif len(history.tokens) - 12 < len(likely):
+            result[likely[len(history.tokens) - 12]] = 0.9
         return result
 
     return predict
@@ -45,7 +45,7 @@ def scripted(*likely):
     [([END_OF_TEXT], "end_of_text"), ([198, 198], "blank_line"), ([628], "blank_line"), ([], "flat")],
 )
 def test_stop_rules_wait_for_the_opening(likely, reason):
-    completion = readout.complete(scripted(*likely), readout.Draft(encode("")), 64, 0, None)
+    completion = readout.complete(scripted(*likely), readout.Continuation(GPT2, encode("")), 64, 0, None)
     assert completion == zoey.Completion(decode(range(1000, 1012)), reason)
 
 
@@ -65,6 +65,9 @@ def test_sampling_follows_the_tempered_distribution(temperature):
         result[[64, 65]] = 0.75, 0.25
         return result
 
-    firsts = [readout.complete(predict, readout.Draft(encode("")), 1, temperature, seed).text for seed in range(1500)]
+    firsts = [
+        readout.complete(predict, readout.Continuation(GPT2, encode("")), 1, temperature, seed).text
+        for seed in range(1500)
+    ]
     odds = 3 ** (1 / temperature)
     assert firsts.count("a") / 1500 == pytest.approx(odds / (odds + 1), abs=0.035)

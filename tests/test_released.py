@@ -13,9 +13,9 @@ from conftest import ROOT, error_of, run
 from released.make import scores
 
 import zoey
+from zoey.inputs import warehouse
 from zoey.organism.formats import FORMAT
 from zoey.store import archive
-from zoey.text import warehouse
 from zoey.trinity import file as trinity_file
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/released").glob("*/expected.json"))

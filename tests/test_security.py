@@ -8,17 +8,18 @@ import time
 import grpc
 import pytest
 import zmq
-from cluster import Cluster, Wire, eventually
+from cluster import Cluster, Wire, eventually, flags
 from conftest import error_of, run, tool
 from test_protocol import Peer
 from test_services import health
 
 from zoey import OptionError
 from zoey.errors import ServiceError
+from zoey.settings import Settings
 from zoey.wire import sockets
 from zoey.wire.client import Client
-from zoey.wire.flags import flags, parse
-from zoey.wire.settings import TeacherSettings, TrainerSettings
+from zoey.wire.secret import service_secret
+from zoey_teacher.service import Teacher
 
 SECRET = "correct horse battery staple"
 
@@ -32,23 +33,23 @@ def secret_file(tmp_path):
 def test_flags_win_over_variables(monkeypatch):
     for name, value in {"PORT": "7", "LINES": "true", "INPUTS": "a 'b c'", "DIR": "x", "FIELD": ""}.items():
         monkeypatch.setenv(f"ZOEY_{name}", value)
-    expected = TeacherSettings(port=7, lines=True, inputs=["a", "b c"], dir="-y", leave_out=["p", "q"])
-    assert parse(TeacherSettings, "", flags(dir="-y", leave_out=["p", "q"], threads=None)) == expected
+    expected = Settings(port=7, lines=True, inputs=["a", "b c"], dir="-y", leave_out=["p", "q"])
+    assert Teacher.parse(flags(dir="-y", leave_out=["p", "q"], threads=None)) == expected
     monkeypatch.setenv("ZOEY_PORT", "tcp://somewhere")
     with pytest.raises(OptionError, match="--port"):
-        parse(TeacherSettings, "", [])
+        Teacher.parse([])
 
 
 def test_listening_beyond_loopback_needs_a_secret_or_trust(monkeypatch, secret_file):
     for host in ("0.0.0.0", "::", "example"):
         with pytest.raises(OptionError, match="--trusted-network"):
-            TrainerSettings(host=host).secret()
-        assert TrainerSettings(host=host, trusted_network=True).secret() is None
-        assert TrainerSettings(host=host, secret_file=str(secret_file)).secret() == SECRET
-    assert [TrainerSettings(host=host).secret() for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
+            service_secret(Settings(host=host))
+        assert service_secret(Settings(host=host, trusted_network=True)) is None
+        assert service_secret(Settings(host=host, secret_file=str(secret_file))) == SECRET
+    assert [service_secret(Settings(host=host)) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
     monkeypatch.setenv("ZOEY_SECRET", "short")
     with pytest.raises(OptionError, match="16"):
-        TrainerSettings().secret()
+        service_secret(Settings())
 
 
 @pytest.mark.parametrize("service", ["trainer", "teacher", "checkpoint", "decoder"])

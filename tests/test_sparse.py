@@ -1,19 +1,39 @@
+"""The sparse map against its reference: as it is, with a further head, and with more ids than codes."""
+
 import numpy as np
 import pytest
+from gpt2 import END_OF_TEXT, GPT2, VOCABULARY, encode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import sparse as reference
+from vocabularies import Shuffled
 
 import zoey
-from zoey.memory.sparse import SparseMap
-from zoey.memory.sparse.lexicon import GROUPS, lexicon
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY, encode
+from zoey.sparse import SparseMap, heads
+from zoey.sparse.heads import Head
+from zoey.sparse.priors import GROUPS, priors_of
+from zoey.text.history import History
 
 
-@pytest.fixture(scope="module", params=["untrained", "trained", "large"])
-def model(request, trained, english):
+def with_k6(size):
+    """A head of six tokens is this one row."""
+    usual, row = heads.new_heads, Head("k6", context=6, lane=6)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(heads, "new_heads", lambda width: (*usual(width)[:4], row, *usual(width)[4:]))
+        return zoey.Organism(size)
+
+
+@pytest.fixture(scope="module", params=["trained", "k6", "wide"])
+def learnt(request, trained, english):
     if request.param == "trained":
         return trained
+    model = with_k6("1MiB") if request.param == "k6" else zoey.Organism("2MiB", tokenizer=Shuffled(200_000))
+    model.train(english[5:])
+    return model
+
+
+@pytest.fixture(scope="module", params=["untrained", "large"])
+def other(request, english):
     model = zoey.Organism("16MiB" if request.param == "large" else "256KiB")
     if request.param == "large":
         model.train(english[5:])
@@ -21,8 +41,15 @@ def model(request, trained, english):
 
 
 @pytest.fixture(scope="module")
-def long_text(english):
-    return encode("".join(english[:12]))
+def text(english):
+    return "".join(english[:12])
+
+
+def ids_of(model, text, history):
+    """A stretch of the text, or some ids."""
+    if isinstance(history, tuple):
+        return model.tokenizer.encode(text)[history[0] : sum(history)]
+    return [token for token in history if token != model.tokenizer.end]
 
 
 histories = st.one_of(
@@ -32,35 +59,69 @@ histories = st.one_of(
 )
 
 
-@settings(max_examples=25)
-@given(history=histories, probe=st.booleans())
-def test_the_distribution_sums_to_one_and_equals_the_reference(model, long_text, history, probe):
-    if isinstance(history, tuple):
-        history = long_text[history[0] : sum(history)].tolist()
-    sparse = model._state.sparse
-    expected = reference.Map(sparse.layout, sparse.arrays()).distribution(history, probe)
-    actual = sparse.distribution(np.array(history, np.uint16), probe)
-    assert actual.shape == (VOCABULARY,)
+def check_distribution(model, history, probe):
+    sparse, end = model._state.sparse, model.tokenizer.end
+    expected = reference.Map(sparse).distribution(history, probe)
+    actual = sparse.distribution(History.of(np.array(history, np.uint32)), probe)
+    assert actual.shape == (model.tokenizer.size,)
     assert actual.min() > 0
     assert actual.sum() == pytest.approx(1, abs=1e-5)
     np.testing.assert_allclose(actual, expected, rtol=1e-3)
-    for token in {int(expected.argmax()), *history[-3:], 0, 40000, END_OF_TEXT}:
-        charged = sparse.probabilities(np.array([*history, token], np.uint16), 0, probe)[-1]
+    for token in {int(expected.argmax()), *history[-3:], 0, 40000, end}:
+        charged = sparse.probabilities(np.array([*history, token], np.uint32), 0, probe)[-1]
         assert charged == pytest.approx(expected[token], rel=1e-3)
 
 
+@settings(max_examples=20)
+@given(history=histories, probe=st.booleans())
+def test_the_distribution_sums_to_one_and_equals_the_reference(learnt, text, history, probe):
+    check_distribution(learnt, ids_of(learnt, text, history), probe)
+
+
+@settings(max_examples=20)
+@given(history=histories, probe=st.booleans())
+def test_so_it_does_when_empty_or_large(other, text, history, probe):
+    check_distribution(other, ids_of(other, text, history), probe)
+
+
 @given(history=histories, top=st.sampled_from([1, 5, 64]))
-def test_the_likeliest_tokens_are_the_top_of_the_distribution(model, long_text, history, top):
-    if isinstance(history, tuple):
-        history = long_text[history[0] : sum(history)]
-    sparse, history = model._state.sparse, np.array(history, np.uint16)
-    distribution = sparse.distribution(history)
-    ids = np.argsort(-distribution, kind="stable")[:top]
-    np.testing.assert_array_equal(sparse.likeliest(history, top).T, [ids, distribution[ids]])
+def test_the_likeliest_tokens_are_the_top_of_the_distribution(learnt, other, text, history, top):
+    for model in (learnt, other):
+        sparse, ids = model._state.sparse, History.of(np.array(ids_of(model, text, history), np.uint32))
+        distribution = sparse.distribution(ids)
+        best = np.argsort(-distribution, kind="stable")[:top]
+        found = sparse.likeliest(ids, top)
+        np.testing.assert_allclose(found[:, 1], distribution[best], rtol=1e-12)
+        np.testing.assert_allclose(found[:, 1], distribution[found[:, 0].astype(int)], rtol=1e-12)
+        assert len(set(found[:, 0])) == top
 
 
-def test_eval_charges_what_predict_says(model):
-    words = ["The", " class", " of", " the", " class", " of", " the", " horse", "."]
+def test_a_head_of_six_tokens_is_stored_and_tells_apart_what_four_cannot(tmp_path):
+    texts = ["red fish swim in the deep sea", "blue fish swim in the deep lake"] * 200
+    usual, longer = zoey.Organism("1MiB"), with_k6("1MiB")
+    usual.train(texts)
+    longer.train(texts)
+    longer.save(tmp_path / "k6.zoey")
+    loaded = zoey.Organism.load(tmp_path / "k6.zoey")
+    assert loaded.info().digest == longer.info().digest != usual.info().digest
+    assert loaded.info().heads["k6"] > 0
+    (sea,) = encode(" sea")
+    for model, least, most in ((usual, 0.3, 0.7), (loaded, 0.8, 1), (zoey.Organism.merge([loaded]), 0.8, 1)):
+        assert least < model.context("red fish swim in the deep", probe=False).probability(sea) < most
+    assert "k6" in loaded.explain(texts[0], probe=False)[-2].heads
+
+
+@pytest.mark.parametrize(
+    "row", [Head("late", 3, 6), Head("shared", 6, 3), Head("unigram", 6, 5), Head("g2", 2, 6, counts="group")]
+)
+def test_a_table_that_the_kernels_could_not_follow_is_refused(row):
+    usual = heads.new_heads(16)
+    with pytest.raises(ValueError, match="head"):
+        heads.check((*usual[:4], row, *usual[4:]))
+
+
+def test_eval_charges_what_predict_says(trained):
+    model, words = trained, ["The", " class", " of", " the", " class", " of", " the", " horse", "."]
     nats = 0
     for place, token in enumerate([*encode("".join(words)), END_OF_TEXT]):
         predictions = model.predict("".join(words[:place]), top=VOCABULARY)
@@ -84,14 +145,16 @@ def test_a_score_depends_on_its_own_document_alone(trained, english):
     assert trained.info().digest == before
 
 
-def test_history_gives_the_same_scores_as_the_whole_document(trained, long_text):
-    sparse = trained._state.sparse
-    whole = sparse.probabilities(long_text[:7000], 0)
-    np.testing.assert_array_equal(sparse.probabilities(long_text[5000 - 4096 : 7000], 4096), whole[5000:])
+def test_history_gives_the_same_scores_as_the_whole_document(trained, english):
+    sparse, ids = trained._state.sparse, encode("".join(english))[:50_000]  # more than a probe holds at once
+    whole = sparse.probabilities(ids, 0)
+    for start in (5000, 20_000, 45_000):
+        part = sparse.probabilities(ids[start - 4096 : start + 2000], 4096)
+        np.testing.assert_array_equal(part, whole[start : start + 2000])
 
 
-def test_writing_equals_the_reference(trained, long_text):
-    sparse = trained._state.sparse
+def test_writing_equals_the_reference(learnt, text):
+    sparse, long_text = learnt._state.sparse, learnt.tokenizer.tokens(text)
     arrays = {name: array.copy() for name, array in sparse.arrays().items()}
     arrays["cells"][np.random.default_rng(0).random(sparse.layout.cells) < 0.02] = 0
     arrays["unigram"][[40000, 40001]] |= np.uint16([1023, 500])
@@ -100,23 +163,23 @@ def test_writing_equals_the_reference(trained, long_text):
     ) * np.uint32(0xFF0)
     arrays["cells"][sparse.layout.token_cells :: 3] &= ~np.uint32(2)
     rare = np.column_stack([np.arange(30000, 30100), np.full(100, 40000), np.arange(31000, 31100), np.full(100, 40001)])
-    tokens = np.concatenate([long_text[:1500], [END_OF_TEXT] * 2, [13] * 200, long_text[:700], rare.ravel()])
-    expected, copy = reference.Map(sparse.layout, arrays), SparseMap(sparse.layout, arrays)
-    copy.learn(tokens.astype(np.uint16), 0, 77)
+    tokens = np.concatenate([long_text[:1500], [learnt.tokenizer.end] * 2, [13] * 200, long_text[:700], rare.ravel()])
+    expected, copy = reference.Map(sparse, arrays), SparseMap(sparse.layout, sparse.tokenizer, arrays)
+    copy.learn(tokens.astype(np.uint32), 0, 77)
     expected.write(tokens.tolist(), 77)
     np.testing.assert_array_equal(copy.cells, expected.cells)
     np.testing.assert_array_equal(copy.arrays()["unigram"], expected.group * 1024 + expected.level)
-    assert copy.distribution(long_text[:3]).sum() == pytest.approx(1, abs=1e-5)
+    assert copy.distribution(History.of(long_text[:3])).sum() == pytest.approx(1, abs=1e-5)
 
 
-def test_the_mixers_follow_their_gradient(trained, long_text):
-    layout, arrays = trained._state.sparse.layout, trained._state.sparse.arrays()
-    expected = reference.Map(layout, arrays)
+def test_the_mixers_follow_their_gradient(learnt, text):
+    sparse, long_text = learnt._state.sparse, learnt.tokenizer.tokens(text)
+    arrays, expected = sparse.arrays(), reference.Map(sparse)
     expected.train_mixers(long_text[:200].tolist(), long_text[200], 0.5)
-    copy = SparseMap(layout, {name: array.copy() for name, array in arrays.items()})
+    copy = SparseMap(sparse.layout, sparse.tokenizer, {name: array.copy() for name, array in arrays.items()})
     copy.learn(long_text[:201], 200, 0, rate=0.5)()
     assert np.abs(copy.arrays()["mixer"] - arrays["mixer"]).max() > 20
-    np.testing.assert_allclose(copy.arrays()["mixer"] / 2048, np.concatenate(expected.weights).ravel(), atol=1 / 2048)
+    np.testing.assert_allclose(copy.arrays()["mixer"] / 2048, expected.weights.ravel(), atol=1 / 2048)
 
 
 def test_a_short_text_is_counted_exactly():
@@ -139,7 +202,7 @@ def test_word_order_matters():
 
 
 def test_the_first_groups_follow_spelling():
-    group = lexicon().group
+    group = priors_of(GPT2).group
     assert set(group) == set(range(GROUPS))
     walking, talking, table, the = (group[encode(word)[0]] for word in (" walking", " sitting", " table", " the"))
     assert walking == talking != table

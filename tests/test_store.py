@@ -7,10 +7,10 @@ import pytest
 
 import zoey
 from zoey import ModelError, Organism
-from zoey.memory.sparse import Layout
+from zoey.resuming import ledger
+from zoey.resuming.fingerprint import Fingerprint
+from zoey.sparse import Layout
 from zoey.store import archive
-from zoey.text.learnt import ledger
-from zoey.text.learnt.fingerprint import Fingerprint
 
 
 def rewrite(path, **changes):
@@ -75,7 +75,7 @@ def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, 
 
 @pytest.mark.parametrize("budget", [1 << 28, 1 << 30, 4 << 30])
 def test_large_layouts_use_their_budget(budget):
-    assert 0.99 * budget < 4 * Layout.within(budget).cells < budget
+    assert 0.99 * budget < 4 * Layout.within(budget, 50257).cells < budget
 
 
 def test_any_flipped_bit_or_truncation_is_refused(tmp_path):

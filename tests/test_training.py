@@ -5,10 +5,10 @@ import os
 import numpy as np
 import pytest
 from conftest import digest, write_records
+from gpt2 import END_OF_TEXT, encode
 
 import zoey
 from zoey import Files, Organism
-from zoey.text.tokenizer import END_OF_TEXT, encode
 
 
 @pytest.fixture

@@ -3,11 +3,12 @@ import json
 import random
 
 import pytest
+from gpt2 import GPT2
 
 import zoey
-from zoey.text import warehouse
-from zoey.text.chunks import Cursor
-from zoey.text.warehouse import Reader, Record
+from zoey.inputs import warehouse
+from zoey.inputs.warehouse import Reader, Record
+from zoey.text.chunks import Position
 from zoey_teacher.warehouse import Full, Warehouse
 
 
@@ -27,7 +28,7 @@ def test_records_survive_reopening_and_are_plain_json_lines(tmp_path):
             assert store.append(record) == (number, False)
             assert (live.read(), live.read()) == (record, None)
     with Warehouse(tmp_path, 1 << 20, segment=2000) as again:
-        assert (again.id, again.end, again.size) == (store.id, 21, store.size)
+        assert (again.label, again.end, again.size) == (store.label, 21, store.size)
         assert again.append(records[17]) == (17, True)
     assert read_all(tmp_path, 7) == records[7:]
     lines = b"".join(gzip.decompress(path.read_bytes()) for path in sorted(tmp_path.glob("*.gz"))).splitlines()
@@ -75,16 +76,16 @@ def test_it_drops_only_what_is_covered_and_else_refuses(tmp_path):
         assert sum(path.stat().st_size for path in tmp_path.glob("*.gz")) == store.size <= 16_000
 
 
-def test_replay_from_any_cursor_gives_the_same_windows(tmp_path, english):
+def test_replay_from_any_position_gives_the_same_windows(tmp_path, english):
     with Warehouse(tmp_path, 1 << 20) as store:
         for record in (Record("".join(english[:40])), Record("short"), Record(english[1], repeat=40)):
             store.append(record)
 
-    def replayed(cursor):
-        windows = iter(warehouse.replay(tmp_path, cursor).__next__, None)
+    def replayed(position):
+        windows = iter(warehouse.replay(tmp_path, position, GPT2).__next__, None)
         return [(each.following, each.tokens.tolist(), each.start, each.burst.tolist()) for each in windows]
 
-    whole = replayed(Cursor())
+    whole = replayed(Position())
     assert len(whole) > 15
     for place in range(0, len(whole), 3):
         assert [each[1:] for each in replayed(whole[place][0])] == [each[1:] for each in whole[place + 1 :]]

@@ -23,6 +23,7 @@ configMapGenerator:
       - ZOEY_TRAINER=tcp://zoey-trainer:50050
       - ZOEY_METRICS_PORT=9090
       - ZOEY_THREADS=2
+      - HF_HOME=/tmp/hub # for a tokenizer from the Hub
 images:
   - name: zoey
     newTag: "0.2.0.dev0"

@@ -5,17 +5,19 @@ from typing import BinaryIO
 
 from zoey.errors import ModelError, OptionError
 from zoey.store.runs import age_of
-from zoey_checkpoint.shelves import Shelf
+from zoey_checkpoint.backends import Backend
 
 
 class History:
-    def __init__(self, shelf: Shelf, keep: int) -> None:
-        self._shelf, self._keep = shelf, keep
-        self.get = shelf.get
+    def __init__(self, backend: Backend, keep: int) -> None:
+        self._backend, self._keep = backend, keep
+        self.get = backend.get
 
     def names(self) -> list[str]:
         """Of checkpoints alone, oldest first."""
-        return sorted((name for name in self._shelf.names() if age_of(name) is not None), key=lambda n: age_of(n) or 0)
+        return sorted(
+            (name for name in self._backend.names() if age_of(name) is not None), key=lambda n: age_of(n) or 0
+        )
 
     def names_beside(self, name: str) -> list[str]:
         """`names`, if all are of this checkpoint's lineage, with which a name ends."""
@@ -31,10 +33,10 @@ class History:
         if names and (age_of(names[-1]) or 0) > (age_of(name) or 0):
             raise ModelError(f"history already holds {names[-1]}, which is further on; is it another model's?")
         if name not in names:
-            self._shelf.put(name, file)
+            self._backend.put(name, file)
             names.append(name)
         if unwanted := surplus(names, self._keep):
-            self._shelf.drop(unwanted)
+            self._backend.drop(unwanted)
 
 
 def surplus(names: list[str], keep: int) -> list[str]:

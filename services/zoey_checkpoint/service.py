@@ -11,6 +11,7 @@ from typing import BinaryIO
 import grpc
 
 from zoey.errors import ModelError, OptionError
+from zoey.settings import CHECKPOINT, Settings
 from zoey.store import runs
 from zoey.store.atomic import sync_file
 from zoey.v1 import control_pb2 as pb
@@ -20,28 +21,27 @@ from zoey.wire.dial import Dialer
 from zoey.wire.link import Link
 from zoey.wire.messages import PIECE_BYTES, Claim, Replaced, Snapshot, StoreOffer
 from zoey.wire.service import Service
-from zoey.wire.settings import CheckpointSettings
 from zoey.wire.snapshots import receive_pieces, send_snapshot
-from zoey_checkpoint.archivist import Archivist
+from zoey_checkpoint.backends import backend_at
 from zoey_checkpoint.history import History
-from zoey_checkpoint.shelves import shelf_at
 from zoey_checkpoint.store import Store
+from zoey_checkpoint.uploader import Uploader
 
 log = logging.getLogger("zoey")
 
 
-class Checkpoints(Service[CheckpointSettings]):
-    NAME, GRPC_NAME, SETTINGS = "checkpoint", "Checkpoints", CheckpointSettings
+class Checkpoints(Service):
+    NAME, GRPC_NAME, OPTIONS = "checkpoint", "Checkpoints", CHECKPOINT
 
-    def __init__(self, settings: CheckpointSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._store = Store(Path(settings.dir) / runs.CHECKPOINTS)
         if settings.history and Path(settings.history).resolve() == self._store.folder.resolve():
             raise OptionError("history cannot be the checkpoints' own folder; choose another")
-        self._archivist: Archivist | None = None
+        self._uploader: Uploader | None = None
         if settings.history:
-            history = History(shelf_at(settings.history, settings.public), settings.history_keep)
-            self._archivist = Archivist(self.node, self._store, history)
+            history = History(backend_at(settings.history, settings.public), settings.history_keep)
+            self._uploader = Uploader(self.node, self._store, history)
         self._dialer = Dialer(self.node, settings.trainer, "store", self._converse)
         self._open = self._talking = self._demo = False
 
@@ -58,24 +58,24 @@ class Checkpoints(Service[CheckpointSettings]):
                 await asyncio.to_thread(self._store.inspect)
             except (ModelError, OSError) as error:  # the trainer will hear of it, and wait
                 log.error("%s", error)
-            if archivist := self._archivist:
-                await self.unless_stopped(archivist.check())
+            if uploader := self._uploader:
+                await self.unless_stopped(uploader.check())
             self._open = True
             self.spawn(self._dialer.run())
-            uploading = archivist and asyncio.create_task(archivist.keep_uploading(self.settings.history_every))
+            uploading = uploader and asyncio.create_task(uploader.keep_uploading(self.settings.history_every))
             await self.node.until(lambda: self.node.stopping)
             deadline = time.monotonic() + self.settings.grace
             # The heartbeats now tell the trainer that this service is leaving. It saves once more, and ends the link.
             await self.node.until(lambda: not self._talking, self.settings.grace)
             self._open = False
-            if archivist and uploading:
-                archivist.closing = True
+            if uploader and uploading:
+                uploader.closing = True
                 await self.node.until(uploading.done, deadline - time.monotonic())
 
     async def _follow_the_teacher(self) -> None:
         """Into the demo, if it chose that. A history means a real run: it may hold the model."""
         folder = Path(self.settings.dir)
-        if self.settings.demo and not self._archivist:
+        if self.settings.demo and not self._uploader:
             await self.node.until(lambda: demo.is_real(folder) or (folder / demo.FOLDER).exists() or self.node.stopping)
             if not demo.is_real(folder):
                 self._demo, self._store = True, Store(folder / demo.FOLDER / runs.CHECKPOINTS)
@@ -113,11 +113,11 @@ class Checkpoints(Service[CheckpointSettings]):
 
     def _prepare(self, claim: Claim) -> None:
         self._store.inspect()
-        if self._archivist and not (self._store.kept or claim.running):
-            self._archivist.restore()
+        if self._uploader and not (self._store.kept or claim.running):
+            self._uploader.restore()
 
     def status(self) -> pb.CheckpointsStatusResponse:
-        store, archivist = self._store, self._archivist
+        store, uploader = self._store, self._uploader
         return pb.CheckpointsStatusResponse(
             connected=self._dialer.connected,
             latest=store.kept[0].name if store.kept else "",
@@ -125,8 +125,8 @@ class Checkpoints(Service[CheckpointSettings]):
             trainer_number=store.number,
             problem=self._dialer.problem,
             damaged=store.damaged,
-            uploaded=archivist.uploaded if archivist else "",
-            history_problem=archivist.problem if archivist else "",
+            uploaded=uploader.uploaded if uploader else "",
+            history_problem=uploader.problem if uploader else "",
         )
 
     def List(self, *_: object) -> pb.ListResponse:

@@ -136,7 +136,7 @@ def _verified(file: BinaryIO, path: Path, hold: memory.Hold, tokens_seen: int | 
     state = formats.read(file, path, hold)
     if not state.sparse or tokens_seen not in (None, state.tokens_seen):
         raise UnsoundModel(f"{path} is not a .zoey model of as many tokens as its name says")
-    warehouses = {number: cursor[0] for number, cursor in state.ledger.warehouses.items()}
+    warehouses = {number: position[0] for number, position in state.ledger.warehouses.items()}
     return Stored(
         state.tokens_seen, state.classic.step, state.classic.best_score, path.stat().st_size, warehouses, state.lineage
     )

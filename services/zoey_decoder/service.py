@@ -16,7 +16,10 @@ from zoey.memory.backends import open_cleanup
 from zoey.organism.model import Organism
 from zoey.organism.warming import warm_up_reading
 from zoey.parallel import thread_count
+from zoey.settings import DECODER, Settings
 from zoey.sizes import parse_size
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import jobs
 from zoey.wire.calls import Call, CallError, bounded, checked_text, long_call
@@ -24,7 +27,6 @@ from zoey.wire.dial import Dialer
 from zoey.wire.link import TICK, Link
 from zoey.wire.messages import CleanerOffer, Job, ReaderOffer, Serving, Snapshot
 from zoey.wire.service import Service
-from zoey.wire.settings import DecoderSettings
 from zoey.wire.snapshots import receive_pieces, scratch_file
 
 log = logging.getLogger("zoey")
@@ -38,13 +40,13 @@ _SLICE, _GPU_SLICE = 64, 512  # queries of a call that are cleaned up at once
 _LONG_TEXT = 1 << 16  # characters
 
 
-class Decoder(Service[DecoderSettings]):
-    NAME, GRPC_NAME, SETTINGS = "decoder", "Decoder", DecoderSettings
+class Decoder(Service):
+    NAME, GRPC_NAME, OPTIONS = "decoder", "Decoder", DECODER
 
-    def __init__(self, settings: DecoderSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._cleanup: memory.Cleanup = CpuCleanup()  # until the device is checked
-        self._device = ""
+        self._device, self._tokenizer = "", GPT2.id  # whose item memory that has
         self._model: Organism | None = None
         self._jobs = self._queries = 0
         self._turns = threading.Semaphore(thread_count(settings.threads))  # at work that takes time and memory
@@ -66,14 +68,27 @@ class Decoder(Service[DecoderSettings]):
         await self.node.until(lambda: self.node.stopping)
 
     def _warm_up(self) -> None:
-        settings, budget = self.settings, parse_size(self.settings.gpu_memory, 1 << 20, 1 << 40)
-        self._cleanup, self._device = open_cleanup(settings.device, thread_count(settings.threads), budget)
-        log.info("cleanup runs on %s", self._device)
+        self._cleanup, self._device = self._open_cleanup(GPT2)
         warm_up_reading()
-        self._cleanup(np.zeros((2, jobs.PACKED), np.uint8))
+
+    def _open_cleanup(self, tokenizer: Tokenizer) -> tuple[memory.Cleanup, str]:
+        settings, budget = self.settings, parse_size(self.settings.gpu_memory, 1 << 20, 1 << 40)
+        cleanup, device = open_cleanup(settings.device, thread_count(settings.threads), budget, tokenizer)
+        log.info("cleanup for %s runs on %s", tokenizer.id.name, device)
+        cleanup(np.zeros((2, jobs.PACKED), np.uint8))
+        return cleanup, device
+
+    async def _adopt(self, tokenizer: Tokenizer) -> None:
+        """Change to another model's item memory, and have the trainer hear of it."""
+        await asyncio.to_thread(tokenizer.encode, "")  # which loads it
+        if not tokenizer.id.matches(self._tokenizer):
+            self._cleanup, self._device = await asyncio.to_thread(self._open_cleanup, tokenizer)
+            self._tokenizer = tokenizer.id
+            if self._cleaner.link:
+                self._cleaner.link.end("the model has another tokenizer now")
 
     async def _clean(self, link: Link) -> None:
-        link.send(CleanerOffer(self.name, _GPU_CREDIT if self._on_gpu else _CREDIT))
+        link.send(CleanerOffer(self.name, _GPU_CREDIT if self._on_gpu else _CREDIT, self._tokenizer))
         while True:
             batch = [await link.receive(Job)]
             while link.waiting and self._on_gpu:  # a GPU does many about as fast as one
@@ -87,7 +102,9 @@ class Decoder(Service[DecoderSettings]):
         while True:
             with scratch_file() as file:
                 await receive_pieces(link, await link.receive(Snapshot), file)
-                self._model = await asyncio.to_thread(Organism.load, file)
+                model = await asyncio.to_thread(Organism.load, file)
+            await self._adopt(model.tokenizer)
+            self._model = model
             self._reader.recovered()
             self.node.notify()
             link.send(Serving(self._model.tokens_seen))

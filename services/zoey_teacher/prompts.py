@@ -1,4 +1,4 @@
-"""What the hose asks: the user's prompts, or built-in ones that do not repeat."""
+"""What a live teacher is asked: the user's prompts, or built-in ones that do not repeat."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zoey.errors import InputError
-from zoey.text.files import Files
+from zoey.inputs.files import Files
 
 MOST_PROMPTS = 10_000_000
 

@@ -1,4 +1,4 @@
-"""The teacher: one link for its files, and one for its warehouse, which Feed and the hose fill."""
+"""The teacher: one link for its files, and one for its warehouse, which Feed and a live teacher fill."""
 
 import asyncio
 import logging
@@ -7,19 +7,19 @@ from pathlib import Path
 import grpc
 
 from zoey.errors import OptionError, ZoeyError
+from zoey.inputs.files import Files
+from zoey.inputs.listing import Listing
+from zoey.inputs.warehouse import Record
 from zoey.parallel import thread_count
+from zoey.resuming.sources import check_if_unsure
+from zoey.settings import TEACHER, Settings
 from zoey.sizes import parse_size
 from zoey.store import runs
-from zoey.text import tokenizer
-from zoey.text.files import Files
-from zoey.text.listing import Listing
-from zoey.text.warehouse import Record
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import demo
 from zoey.wire.calls import Call, CallError, bounded, checked_text
 from zoey.wire.service import Service
-from zoey.wire.settings import TeacherSettings
-from zoey_teacher.hose import Hose
+from zoey_teacher.live import LiveTeacher
 from zoey_teacher.streams import Context, FileStream, Stream, WarehouseStream
 from zoey_teacher.warehouse import SMALLEST_CAP, Full, Warehouse
 
@@ -34,14 +34,15 @@ class Unlearnable(ZoeyError):
     """The warehouse is damaged or does not match the model, so it takes no text."""
 
 
-class Teacher(Service[TeacherSettings]):
-    NAME, GRPC_NAME, SETTINGS = "teacher", "Teacher", TeacherSettings
+class Teacher(Service):
+    NAME, GRPC_NAME, OPTIONS = "teacher", "Teacher", TEACHER
 
-    def __init__(self, settings: TeacherSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        check_if_unsure(settings.if_unsure)
         self._paused = self._open = False
         self._streams: list[Stream] = []
-        self._hose: Hose | None = None
+        self._live: LiveTeacher | None = None
 
     @property
     def ready(self) -> bool:
@@ -59,18 +60,25 @@ class Teacher(Service[TeacherSettings]):
         if listing:
             streams.append(await asyncio.to_thread(FileStream, context, listing, threads, settings.if_unsure))
 
-        await asyncio.to_thread(tokenizer.encode, "")
         self._warehouse = await asyncio.to_thread(Warehouse(folder / runs.WAREHOUSE, cap).__enter__)
         self._fed = WarehouseStream(context, self._warehouse)
         if settings.teacher_url:
-            self._hose = await asyncio.to_thread(Hose, settings, self._warehouse.id, self._warehouse.end, self._keep)
+            self._live = await asyncio.to_thread(
+                LiveTeacher, settings, self._warehouse.label.number, self._warehouse.end, self._keep
+            )
         self._streams, self._open = [*streams, self._fed], True
         for stream in self._streams:
             self.spawn(stream.dialer.run())
-        if self._hose:
-            self._hose.pause(self._paused)
-            self._hose.start()
+        if self._live:
+            self._live.pause(self._paused)
+            self.spawn(self._start_asking(self._live))
         await self.node.until(lambda: self.node.stopping)
+
+    async def _start_asking(self, live: LiveTeacher) -> None:
+        """A reply's alternatives are kept as ids, so this waits to hear the model's tokenizer."""
+        await self.node.until(lambda: self._fed.tokenizer)
+        assert self._fed.tokenizer
+        live.start(self._fed.tokenizer)
 
     def _look(self) -> Listing | None:
         settings = self.settings
@@ -89,8 +97,8 @@ class Teacher(Service[TeacherSettings]):
         return listing if listing.paths else None
 
     def status(self) -> pb.TeacherStatusResponse:
-        sources, hose = [stream.status() for stream in self._streams], self._hose.status() if self._hose else None
-        status = pb.TeacherStatusResponse(paused=self._paused, sources=sources, hose=hose)
+        sources, live = [stream.status() for stream in self._streams], self._live.status() if self._live else None
+        status = pb.TeacherStatusResponse(paused=self._paused, sources=sources, hose=live)
         if self._open:
             status.warehouse_records, status.warehouse_bytes = self._warehouse.end, self._warehouse.size
         return status
@@ -105,8 +113,8 @@ class Teacher(Service[TeacherSettings]):
 
     def _pause(self, paused: bool) -> None:
         self._paused = paused
-        if self._hose:
-            self._hose.pause(paused)
+        if self._live:
+            self._live.pause(paused)
 
     def Feed(self, request: pb.FeedRequest, call: Call) -> pb.FeedResponse:
         record = Record(checked_text(request.text), request.id, bounded(request, "repeat", 1, 1, MOST_REPEATS))

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from zoey.errors import InputError, OptionError, ZoeyError
+from zoey.inputs import warehouse
+from zoey.inputs.listing import Listing
 from zoey.parallel import until_failure
-from zoey.text import warehouse
-from zoey.text.chunks import Cursor
-from zoey.text.learnt.ledger import Change, Ledger
-from zoey.text.learnt.plan import Plan
-from zoey.text.learnt.survey import read_head
-from zoey.text.listing import Listing
+from zoey.resuming.ledger import Change, Ledger
+from zoey.resuming.resumer import Resumer
+from zoey.resuming.survey import read_head
+from zoey.text.chunks import Position
+from zoey.text.codec import Tokenizer
 from zoey.text.terminal import encodable
+from zoey.text.tokenizer import carried
 from zoey.text.windows import Window
 from zoey.v1 import control_pb2 as pb
 from zoey.wire.dial import Dialer
@@ -29,6 +31,7 @@ from zoey.wire.messages import (
     Kept,
     Learnt,
     Offer,
+    Refused,
     Start,
     WarehouseOffer,
 )
@@ -65,28 +68,29 @@ class Stream(abc.ABC):
         self.kept = Kept(0, 0, 0)
         self._credit = 0
         self.failure = ""
+        self.tokenizer: Tokenizer | None = None  # the model's, once the trainer has sent it
 
     @abc.abstractmethod
     def _offer(self) -> Offer: ...
 
     @abc.abstractmethod
-    def _batches(self, start: Start) -> Iterator[Sendable]:
+    def _batches(self, start: Start, tokenizer: Tokenizer) -> Iterator[Sendable]:
         """It runs on a thread, and is only asked for a batch when `_exists` says that there is one."""
 
     @abc.abstractmethod
-    def _exists(self, cursor: Cursor | None) -> bool: ...
+    def _exists(self, position: Position | None) -> bool: ...
 
     @abc.abstractmethod
     def _fraction(self) -> float: ...
 
     @property
-    def cursor(self) -> Cursor | None:
+    def position(self) -> Position | None:
         """Up to where the trainer has learnt."""
-        return Cursor(*self._learnt.cursor) if self._learnt.cursor else None
+        return Position(*self._learnt.position) if self._learnt.position else None
 
     @property
     def learnt(self) -> bool:
-        return bool(self._link and self._link.alive) and not self._exists(self.cursor)
+        return bool(self._link and self._link.alive) and not self._exists(self.position)
 
     @property
     def saved(self) -> bool:
@@ -110,40 +114,47 @@ class Stream(abc.ABC):
     async def _converse(self, link: Link) -> None:
         link.send(self._offer())
         start = await link.receive(Start)
+        self.tokenizer = tokenizer = await asyncio.to_thread(self._adopt, start)
         self.dialer.recovered()
         self._link, self._credit = link, start.credit
-        self._learnt, self.kept = Learnt(start.cursor, start.tokens_seen), Kept(0, 0, 0)
+        self._learnt, self.kept = Learnt(start.position, start.tokens_seen), Kept(0, 0, 0)
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._send(link, start))
+                tasks.create_task(self._send(link, start, tokenizer))
                 while True:
                     self._node.notify()
                     message = await link.receive(Learnt, Kept)
                     if isinstance(message, Learnt):
                         self._learnt, self._credit = message, self._credit + 1
-                        if message.cursor is None:  # the end of the files is worth a checkpoint
+                        if message.position is None:  # the end of the files is worth a checkpoint
                             self.hurry()
                     elif isinstance(message, Kept):
                         self.kept = message
         finally:
             self._link = None
 
-    async def _send(self, link: Link, start: Start) -> None:
-        source, cursor, self.failure = self._batches(start), self.cursor, ""
+    def _adopt(self, start: Start) -> Tokenizer:
+        try:
+            return carried(start.tokenizer, start.packed_tokenizer)
+        except ValueError as error:
+            raise Refused("garbage", f"the model cannot be taught: {error}") from None
+
+    async def _send(self, link: Link, start: Start, tokenizer: Tokenizer) -> None:
+        source, position, self.failure = self._batches(start, tokenizer), self.position, ""
         while True:
-            await link.until(lambda: self._credit and self._exists(cursor) and not self._context.paused())  # noqa: B023
+            await link.until(lambda: self._credit and self._exists(position) and not self._context.paused())  # noqa: B023
             try:
                 batch, change = await asyncio.to_thread(next, source)
             except ZoeyError as error:
                 self.failure = str(error)
                 return log.error("%s: %s", self._kind, error)
-            assert cursor
+            assert position
             *earlier, last = change.parts(_PART_ENTRIES) if change else [None]
             for part in filter(None, earlier):
                 link.send(Entries(part))
             self._credit -= 1
-            link.send(Batch(cursor, [pack_window(window) for window in batch], last))
-            cursor = batch[-1].following if batch else None
+            link.send(Batch(position, [pack_window(window) for window in batch], last))
+            position = batch[-1].following if batch else None
 
     def _grouped(self, windows: Iterator[Window]) -> Iterator[list[Window]]:
         """Batches of what there is. The windows before an error still come first."""
@@ -174,16 +185,16 @@ class FileStream(Stream):
     def _offer(self) -> Offer:
         return FilesOffer(self._context.name, self._heads, self._context.demo)
 
-    def _batches(self, start: Start) -> Iterator[Sendable]:
-        plan = Plan(self._listing, Ledger(0, start.ledger), if_unsure=self._if_unsure)
+    def _batches(self, start: Start, tokenizer: Tokenizer) -> Iterator[Sendable]:
+        resumer = Resumer(self._listing, Ledger(0, start.ledger), tokenizer, if_unsure=self._if_unsure)
         if not self._announced:
-            plan.announce()
+            resumer.announce()
         self._announced = True
-        for batch in self._grouped(plan.windows(self._threads)):
-            yield Sendable(batch, plan.advance(batch[-1].following if batch else None))
+        for batch in self._grouped(resumer.windows(self._threads)):
+            yield Sendable(batch, resumer.advance(batch[-1].following if batch else None))
 
-    def _exists(self, cursor: Cursor | None) -> bool:
-        return cursor is not None
+    def _exists(self, position: Position | None) -> bool:
+        return position is not None
 
     def _fraction(self) -> float:
         return self._listing.fraction or 0
@@ -198,7 +209,7 @@ class WarehouseStream(Stream):
         """Wait until a checkpoint holds a record and the decoders serve it. Returns an age at which it was learnt."""
         while True:
             await self._node.until(
-                lambda: self._link and self._link.alive and self.cursor and self.cursor.file > record
+                lambda: self._link and self._link.alive and self.position and self.position.file > record
             )
             link, tokens_seen = self._link, self._learnt.tokens_seen
             self.hurry()
@@ -207,21 +218,24 @@ class WarehouseStream(Stream):
                 return tokens_seen
 
     def _offer(self) -> Offer:
-        return WarehouseOffer(
-            self._context.name, self._store.id, self._store.first, self._store.end, self._context.demo
-        )
+        return WarehouseOffer(self._context.name, self._store.extent, self._context.demo)
 
-    def _batches(self, start: Start) -> Iterator[Sendable]:
-        return map(Sendable, self._grouped(self._windows(start)))
+    def _adopt(self, start: Start) -> Tokenizer:
+        tokenizer = super()._adopt(start)
+        self._store.name_tokenizer(tokenizer.id)
+        return tokenizer
 
-    def _windows(self, start: Start) -> Iterator[Window]:
-        for window in warehouse.replay(self._store.folder, Cursor(*start.cursor)):
+    def _batches(self, start: Start, tokenizer: Tokenizer) -> Iterator[Sendable]:
+        return map(Sendable, self._grouped(self._windows(start, tokenizer)))
+
+    def _windows(self, start: Start, tokenizer: Tokenizer) -> Iterator[Window]:
+        for window in warehouse.replay(self._store.folder, Position(*start.position), tokenizer):
             if window is None:
                 raise InputError(f"{self._store.folder} has lost its last records; restore it, or move it away")
             yield window
 
-    def _exists(self, cursor: Cursor | None) -> bool:
-        return cursor is not None and cursor.file < self._store.end
+    def _exists(self, position: Position | None) -> bool:
+        return position is not None and position.file < self._store.end
 
     def _fraction(self) -> float:
-        return self.cursor.file / self._store.end if self.cursor and self._store.end else 0
+        return self.position.file / self._store.end if self.position and self._store.end else 0

@@ -12,10 +12,11 @@ from typing import Self
 import msgspec
 
 from zoey.errors import OptionError, ZoeyError
+from zoey.inputs import warehouse
+from zoey.inputs.warehouse import GZIP, LABEL, Extent, Label, Reader, Record, segment_path
 from zoey.store.atomic import Writer, sync_file, sync_folder
 from zoey.store.permissions import OWNER_ALONE, make_private
-from zoey.text import warehouse
-from zoey.text.warehouse import GZIP, LABEL, Reader, Record, segment_path
+from zoey.text.codec import TokenizerId
 
 log = logging.getLogger("zoey")
 
@@ -39,12 +40,11 @@ class Warehouse(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         make_private(self.folder)
-        label = self.enter_context(Writer(self.folder / LABEL, holder="teacher"))
-        if not label.path.exists() and not warehouse.segments(self.folder):
-            with label.replacing(OWNER_ALONE) as file:
-                file.write(warehouse.new_label())
+        self._labelling = self.enter_context(Writer(self.folder / LABEL, holder="teacher"))
+        if not self._labelling.path.exists() and not warehouse.segments(self.folder):
+            self._write_label(warehouse.new_label())
             sync_folder(self.folder.parent)
-        self.id = warehouse.read_id(self.folder)
+        self.label = warehouse.read_label(self.folder)
         firsts = warehouse.segments(self.folder)
         self._sizes = {first: segment_path(self.folder, first).stat().st_size for first in firsts} or {0: 0}
         reader = Reader(self.folder, list(self._sizes)[-_SEGMENTS_OF_IDS:][0])
@@ -57,6 +57,15 @@ class Warehouse(contextlib.ExitStack):
         if firsts:
             self._write(reader.segment, b"")  # its last record may not have reached the disk before a crash
         return self
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.label.number, self.first, self.end, self.label.tokenizer)
+
+    def name_tokenizer(self, tokenizer: TokenizerId) -> None:
+        """Say for good whose ids the records have. Until then none may have any."""
+        if not self.label.tokenizer:
+            self._write_label(msgspec.structs.replace(self.label, tokenizer=tokenizer))
 
     def append(self, record: Record, covered: int = 0, all_saved: bool = False) -> tuple[int, bool]:
         """Store a record, unless its id is known. Returns its number, and whether it was known.
@@ -86,6 +95,11 @@ class Warehouse(contextlib.ExitStack):
             self._remember(record, self.end)
             self.end += 1
             return self.end - 1, False
+
+    def _write_label(self, label: Label) -> None:
+        with self._labelling.replacing(OWNER_ALONE) as file:
+            file.write(msgspec.json.encode(label))
+        self.label = label
 
     def _write(self, segment: int, data: bytes) -> None:
         """Append after the last whole record, whatever an earlier failure left behind."""

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from zoey.arrays import U8
 from zoey.memory import CpuCleanup, Recall
+from zoey.memory.items import row_count
+from zoey.text.codec import Tokenizer
 from zoey.wire.jobs import make_job, read_result
 from zoey.wire.link import Link, LinkLost, Node
 from zoey.wire.messages import CleanerOffer, Job, Result
@@ -29,8 +31,9 @@ class _Sent:
 
 
 class Decoders:
-    def __init__(self, node: Node) -> None:
-        self._node, self._loop, self._local = node, asyncio.get_running_loop(), CpuCleanup()
+    def __init__(self, node: Node, tokenizer: Tokenizer) -> None:
+        self._node, self._loop, self._tokenizer = node, asyncio.get_running_loop(), tokenizer
+        self._local = CpuCleanup(1, tokenizer)
         self._links: dict[Link, tuple[int, deque[_Sent]]] = {}  # -> its credit, and its unanswered jobs
 
     def __len__(self) -> int:
@@ -46,6 +49,8 @@ class Decoders:
         return sum(max(credit - 1, 1) for credit, _ in self._links.values())
 
     async def converse(self, link: Link, offer: CleanerOffer) -> None:
+        if not offer.tokenizer.matches(self._tokenizer.id):  # it will offer again once it has a snapshot
+            return link.end(f"the decoder has the tokenizer {offer.tokenizer}, and the model has {self._tokenizer.id}")
         jobs: deque[_Sent] = deque()
         self._links[link] = offer.credit, jobs
         try:
@@ -53,7 +58,7 @@ class Decoders:
                 await link.until(lambda: jobs)
                 if not await link.until(lambda: link.waiting, jobs[0].time + _JOB_SECONDS - time.monotonic()):
                     return link.end(f"a job went unanswered for {_JOB_SECONDS:g} s", fault=True)
-                jobs[0].recall = read_result(jobs[0].job, await link.receive(Result))
+                jobs[0].recall = read_result(jobs[0].job, await link.receive(Result), row_count(self._tokenizer))
                 jobs.popleft()
                 self._node.notify()
         finally:

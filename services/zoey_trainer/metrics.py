@@ -31,7 +31,7 @@ class Sampler:
         if time.monotonic() >= self._due and not self._decoders.lagging:
             self._due, self._learning.learner.blind_once = math.inf, True
             memory = self._learning.state.classic.map
-            self._sample.append((DenseMap(memory.heads, memory.acc), window))
+            self._sample.append((DenseMap(memory.heads, memory.acc, memory.tokenizer), window))
 
     async def run(self) -> None:
         while True:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 
 from zoey.organism.state import State
+from zoey.settings import Settings
 from zoey.v1 import control_pb2 as pb
 from zoey.wire.link import TICK, Node
 from zoey.wire.messages import Holdings
-from zoey.wire.settings import TrainerSettings
 from zoey_trainer.decoders import Decoders
 from zoey_trainer.learning import Learning
 from zoey_trainer.metrics import Pace, Sampler
@@ -27,13 +27,13 @@ class Run:
     def __init__(
         self,
         node: Node,
-        settings: TrainerSettings,
+        settings: Settings,
         state: State,
         holdings: Holdings,
-        decoders: Decoders,
         paused: Callable[[], bool],
     ) -> None:
-        self._node, self._decoders, self._paused = node, decoders, paused
+        decoders = Decoders(node, state.tokenizer)
+        self._node, self.decoders, self._paused = node, decoders, paused
         self.learning = Learning(state, decoders.cleanup)
         self.snapshots = Snapshots(node, settings, self.learning, holdings)
         self.sampler = Sampler(node, self.learning, decoders, settings.metrics_every)
@@ -82,7 +82,7 @@ class Run:
             return "checkpoint" if self.snapshots.hold() else "pause"
         if self._pace.busy < _BUSY_SHARE:
             return "teacher"
-        return "decoder" if self._decoders and self._pace.waiting_for_swarm > _WAITING_SHARE else "trainer"
+        return "decoder" if self.decoders and self._pace.waiting_for_swarm > _WAITING_SHARE else "trainer"
 
     def _figures(self) -> pb.ClassicFigures:
         live = ("map_percent", "map_dot", "map_sharp", "ppl", "mem", "best")

@@ -13,6 +13,7 @@ from zoey.errors import ZoeyError
 from zoey.organism import formats
 from zoey.organism.state import State
 from zoey.organism.warming import warm_up_learning
+from zoey.settings import TRAINER, Settings
 from zoey.sizes import parse_size
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import messages
@@ -22,27 +23,25 @@ from zoey.wire.hub import Hub
 from zoey.wire.link import Link
 from zoey.wire.messages import Claim, Holdings, Offer, Replaced, Snapshot
 from zoey.wire.service import Restart, Service
-from zoey.wire.settings import TrainerSettings
 from zoey.wire.snapshots import receive_pieces, scratch_file
-from zoey_trainer.decoders import Decoders
 from zoey_trainer.run import Run
 
 log = logging.getLogger("zoey")
 
 
-class Trainer(Service[TrainerSettings]):
-    NAME, GRPC_NAME, SETTINGS = "trainer", "Trainer", TrainerSettings
+class Trainer(Service):
+    NAME, GRPC_NAME, OPTIONS = "trainer", "Trainer", TRAINER
 
-    def __init__(self, settings: TrainerSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._size = parse_size(settings.size) if settings.size else None
         self._config = parse_settings(settings.set)
-        self._new_state()  # so that a bad option shows now
+        self._new_state(None)  # so that a bad option shows now. The tokenizer waits, as a checkpoint may carry it.
         host = "127.0.0.1" if settings.host == "localhost" else settings.host  # ZeroMQ binds no names
         where = (
             f"ipc://{settings.link_socket}" if settings.link_socket else f"tcp://{address(host, settings.link_port)}"
         )
-        self._hub, self._decoders = Hub(self.node, where, self._converse), Decoders(self.node)
+        self._hub = Hub(self.node, where, self._converse)
         self._id, self._warm, self._paused = secrets.token_hex(8), False, False
         self._run: Run | None = None
         self._store: Link | None = None
@@ -73,10 +72,10 @@ class Trainer(Service[TrainerSettings]):
     async def _converse(self, link: Link, offer: Offer) -> None:
         if isinstance(offer, messages.StoreOffer):
             return await self._converse_with_store(link, offer.demo)
-        if isinstance(offer, messages.CleanerOffer):
-            return await self._decoders.converse(link, offer)
         await link.until(lambda: self._run)
         assert self._run
+        if isinstance(offer, messages.CleanerOffer):
+            return await self._run.decoders.converse(link, offer)
         if isinstance(offer, messages.FilesOffer | messages.WarehouseOffer):
             await link.until(lambda: offer.demo == self._demo)
             return await self._run.teachers.converse(link, offer)
@@ -118,20 +117,25 @@ class Trainer(Service[TrainerSettings]):
                 await receive_pieces(link, await link.receive(Snapshot), file)
                 state = await asyncio.to_thread(formats.read, file, "the checkpoint")
         try:
-            state = state or self._new_state()
-            state.refuse_changes("the checkpoint", self._size, self.settings.seed, self._config)
+            named = self.settings.tokenizer
+            if state:
+                await asyncio.to_thread(
+                    state.refuse_changes, "the checkpoint", self._size, self.settings.seed, self._config, named
+                )
+            state = state or await asyncio.to_thread(self._new_state, named)
             state.set_swarm_every(self.settings.swarm_every)
         except ZoeyError as error:
             self._fatal = error
             return
         log.info("trainer %d starts at %s tokens", holdings.number, f"{state.tokens_seen:,}")
-        self._run = Run(self.node, self.settings, state, holdings, self._decoders, lambda: self._paused)
+        self._run = Run(self.node, self.settings, state, holdings, lambda: self._paused)
         self.spawn(self._run.sampler.run())
         self.spawn(self._run.watch_over())
         self.node.notify()
 
-    def _new_state(self) -> State:
-        state = State.new(self._size or parse_size(self.settings.default_size), self.settings.seed or 0, self._config)
+    def _new_state(self, tokenizer: str | None) -> State:
+        size = self._size or parse_size(self.settings.default_size)
+        state = State.new(size, self.settings.seed or 0, self._config, tokenizer)
         state.set_swarm_every(self.settings.swarm_every)
         return state
 
@@ -144,7 +148,7 @@ class Trainer(Service[TrainerSettings]):
         else:
             status = pb.TrainerStatusResponse(state="starting", bottleneck="trainer", reason="loading kernels")
         status.peers.extend(pb.Peer(role=offer.role, name=offer.name) for _, offer in self._hub.links.values())
-        status.cleanup, status.demo = "decoders" if self._decoders else "in process", self._demo
+        status.cleanup, status.demo = "decoders" if self._run and self._run.decoders else "in process", self._demo
         return status
 
     def Watch(self, request: pb.WatchRequest, call: Call) -> Iterator[Any]:

@@ -5,15 +5,15 @@ import functools
 import time
 
 from zoey.organism.training import SAVE_STEPS, WORK_PER_SAVE
+from zoey.settings import Settings
 from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings, Serving
-from zoey.wire.settings import TrainerSettings
 from zoey.wire.snapshots import send_snapshot
 from zoey_trainer.learning import Learning, Taken
 
 
 class Snapshots:
-    def __init__(self, node: Node, settings: TrainerSettings, learning: Learning, holdings: Holdings) -> None:
+    def __init__(self, node: Node, settings: Settings, learning: Learning, holdings: Holdings) -> None:
         self._node, self._settings, self._learning = node, settings, learning
         self.holdings = holdings
         self.fault = ""  # why the last save failed

@@ -5,9 +5,11 @@ import functools
 from collections.abc import Callable
 
 from zoey.errors import InputError
-from zoey.text.chunks import Cursor
-from zoey.text.learnt.ledger import Change, Ledger, renew
-from zoey.text.warehouse import check_cursor
+from zoey.organism.state import State
+from zoey.resuming import replay
+from zoey.resuming.ledger import Change, Ledger
+from zoey.text.chunks import Position
+from zoey.text.codec import Tokenizer
 from zoey.text.windows import Window
 from zoey.wire.link import Link, LinkLost
 from zoey.wire.messages import Batch, Entries, FilesOffer, Hurry, Kept, Learnt, Refused, Start, WarehouseOffer
@@ -27,25 +29,30 @@ class Teachers:
         self._taught: set[int] = set()  # the heads of the files and the ids of the warehouses that have a teacher
 
     async def converse(self, link: Link, offer: FilesOffer | WarehouseOffer) -> None:
-        names = set(offer.heads) if isinstance(offer, FilesOffer) else {offer.id}
+        names = set(offer.heads) if isinstance(offer, FilesOffer) else {offer.warehouse.id}
         await link.until(lambda: self._taught.isdisjoint(names))  # what may be one text has one teacher at a time
         self._taught |= names
-        telling, ledger, changes = None, self._learning.state.ledger, list[Change]()
+        telling, state, changes = None, self._learning.state, list[Change]()
         try:
             async with self._learning.turn:
-                start = await asyncio.to_thread(_start, ledger, offer, self._learning.tokens_seen)
+                start = await asyncio.to_thread(_start, state, offer, self._learning.tokens_seen)
             link.send(start)
             telling = asyncio.create_task(self._tell_what_is_kept(link, offer))
-            cursor: Cursor | None = Cursor(*start.cursor)
+            position: Position | None = Position(*start.position)
             while True:
-                if cursor is None:  # another teacher of these files will now find them learnt
+                if position is None:  # another teacher of these files will now find them learnt
                     self._taught, names = self._taught - names, set()
                 message = await link.receive(Batch, Entries, Hurry)
                 if isinstance(message, Batch):
-                    windows = _checked(message, cursor, len(offer.heads) if isinstance(offer, FilesOffer) else None)
-                    cursor, changes = windows[-1].following if windows else None, [*changes, message.change or Change()]
-                    await self._learn(link, windows, functools.partial(_record, ledger, offer, cursor, changes))
-                    link.send(Learnt(cursor, self._learning.tokens_seen))
+                    files = len(offer.heads) if isinstance(offer, FilesOffer) else None
+                    windows = _checked(message, position, files, state.tokenizer)
+                    position = windows[-1].following if windows else None
+                    if isinstance(offer, WarehouseOffer):
+                        changes = [replay.progress(offer.warehouse, position)]
+                    elif message.change:
+                        changes.append(message.change)
+                    await self._learn(link, windows, functools.partial(_record, state.ledger, changes))
+                    link.send(Learnt(position, self._learning.tokens_seen))
                     changes = []
                 elif isinstance(message, Entries):
                     if len(changes := [*changes, message.change]) > _MOST_PARTS:
@@ -69,7 +76,7 @@ class Teachers:
     async def _tell_what_is_kept(self, link: Link, offer: FilesOffer | WarehouseOffer) -> None:
         def kept() -> Kept:
             holdings = self._snapshots.holdings
-            covered = holdings.covered.get(offer.id, 0) if isinstance(offer, WarehouseOffer) else 0
+            covered = holdings.covered.get(offer.warehouse.id, 0) if isinstance(offer, WarehouseOffer) else 0
             return Kept(holdings.tokens_seen, self._snapshots.served, covered)
 
         try:
@@ -80,34 +87,33 @@ class Teachers:
             pass
 
 
-def _start(ledger: Ledger, offer: FilesOffer | WarehouseOffer, tokens_seen: int) -> Start:
+def _start(state: State, offer: FilesOffer | WarehouseOffer, tokens_seen: int) -> Start:
+    tokenizer = state.tokenizer
     if isinstance(offer, FilesOffer):
-        return Start(Cursor(), tokens_seen, _CREDIT, ledger.saved())
-    check_cursor(cursor := ledger.place_in_warehouse(offer.id, offer.first), offer.first, offer.end)
-    return Start(cursor, tokens_seen, _CREDIT)
+        return Start(Position(), tokens_seen, _CREDIT, tokenizer.id, tokenizer.packed, state.ledger.saved())
+    position = replay.start_in(offer.warehouse, state.ledger, tokenizer)
+    return Start(position, tokens_seen, _CREDIT, tokenizer.id, tokenizer.packed)
 
 
-def _record(ledger: Ledger, offer: FilesOffer | WarehouseOffer, cursor: Cursor | None, changes: list[Change]) -> bool:
+def _record(ledger: Ledger, changes: list[Change]) -> bool:
     """Tell the ledger of a batch. Says whether that alone is worth a save."""
-    if isinstance(offer, FilesOffer):
-        return sum(map(ledger.apply, changes)) > 0
-    assert cursor
-    renew(ledger.warehouses, offer.id, cursor)
-    return False
+    return sum(map(ledger.apply, changes)) > 0
 
 
-def _checked(batch: Batch, cursor: Cursor | None, files: int | None) -> list[Window]:
-    if batch.cursor != cursor:
-        raise InputError(f"the teacher went on from {batch.cursor}, but the model stands at {cursor}, which is a gap")
+def _checked(batch: Batch, position: Position | None, files: int | None, tokenizer: Tokenizer) -> list[Window]:
+    if batch.position != position:
+        raise InputError(
+            f"the teacher went on from {batch.position}, but the model stands at {position}, which is a gap"
+        )
     if not batch.windows and files is None:
         raise Refused("garbage", "a warehouse's batch has no windows")
-    windows = [unpack_window(packed) for packed in batch.windows]
+    windows = [unpack_window(packed, tokenizer) for packed in batch.windows]
     for window in windows:
         following = window.following
         within = (
             files is not None if following is None else following.file < (files or 1 << 63) and max(following) < 1 << 63
         )
-        if cursor is None or not within or (following and following.file < cursor.file):
+        if position is None or not within or (following and following.file < position.file):
             raise Refused("garbage", "a window leads outside its source")
-        cursor = following
+        position = following
     return windows

@@ -8,6 +8,7 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import OptionError as OptionError
 from .errors import ZoeyError as ZoeyError
+from .inputs.files import Files as Files
 from .organism.context import Context as Context
 from .organism.explanation import Explained as Explained
 from .organism.model import Info as Info
@@ -16,5 +17,5 @@ from .organism.prediction import Prediction as Prediction
 from .organism.scoring import Evaluation as Evaluation
 from .organism.scoring import Score as Score
 from .organism.training import Progress as Progress
-from .text.draft import Completion as Completion
-from .text.files import Files as Files
+from .text.codec import Tokenizer as Tokenizer
+from .text.continuation import Completion as Completion

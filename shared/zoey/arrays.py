@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Trits: TypeAlias = NDArray[np.uint8]
-Tokens: TypeAlias = NDArray[np.uint16]
+Tokens: TypeAlias = NDArray[np.uint32]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 U8: TypeAlias = NDArray[np.uint8]

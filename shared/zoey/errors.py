@@ -3,6 +3,8 @@
 import operator
 from typing import Any
 
+MISCONFIGURED = 2  # a service's exit status when starting again would not help
+
 
 class ZoeyError(Exception):
     """The base of every error that Zoey raises on purpose."""

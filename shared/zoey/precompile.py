@@ -2,7 +2,7 @@
 
 from zoey.organism.model import Organism
 from zoey.organism.warming import warm_up_learning, warm_up_reading
-from zoey.text.learnt import fingerprint
+from zoey.resuming import fingerprint
 
 if __name__ == "__main__":
     warm_up_learning()

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from zoey.text.tokenizer import token_bytes
+from zoey.text.builtin import GPT2
 from zoey.vsa import encode_position, encode_role, encode_surface, encode_token
 
 END = 50256
@@ -19,7 +19,7 @@ def vector(token):
 
 
 def surface(token):
-    return encode_surface(token_bytes()[token]).astype(int)
+    return encode_surface(GPT2.token_bytes[token]).astype(int)
 
 
 def bundle(vectors, weights=None):

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import zoey
-from zoey.text.warehouse import Record
+from zoey.inputs.warehouse import Record
 from zoey.trinity import Trinity
 from zoey.wire.addresses import free_ports
 from zoey_teacher.warehouse import SMALLEST_CAP, Warehouse

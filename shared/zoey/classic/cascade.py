@@ -7,8 +7,7 @@ import numpy as np
 
 from zoey.arrays import I32, Tokens, Trits
 from zoey.memory import Cleanup, DenseMap, next_token_probe
-from zoey.text.draft import Completion, Draft
-from zoey.text.tokenizer import END_OF_TEXT, VOCABULARY
+from zoey.text.continuation import Completion, Continuation
 from zoey.vsa import pack
 
 SHARP_ENERGY, SHARP_GAP = 70, 20
@@ -28,14 +27,16 @@ def is_sharp(dots: I32) -> bool:
     return bool(dots[0] >= SHARP_ENERGY and dots[0] - dots[1] >= SHARP_GAP)
 
 
-def pick_token(ids: I32, dots: I32, draft: Draft) -> Pick:
+def pick_token(ids: I32, dots: I32, continuation: Continuation) -> Pick:
     """Choose among one query's best rows: the first if it is sharp and clean, or else the best after penalties."""
-    clean = [token < VOCABULARY and draft.is_clean(token) for token in ids.tolist()]
+    clean = [token < continuation.tokenizer.size and continuation.is_clean(token) for token in ids.tolist()]
     if clean[0] and is_sharp(dots):
         return Pick(int(ids[0]), True)
-    recent = draft.history[-_RECENT:].tolist()
+    recent = continuation.history.tokens[-_RECENT:].tolist()
     penalised = {
-        token: dot - LOOP_PENALTY * (draft.repeats(token) or _cycles(draft, token)) - REPEAT_PENALTY * (token in recent)
+        token: dot
+        - LOOP_PENALTY * (continuation.repeats(token) or _cycles(continuation, token))
+        - REPEAT_PENALTY * (token in recent)
         for token, dot, allowed in zip(ids.tolist(), dots.tolist(), clean, strict=True)
         if allowed
     }
@@ -43,44 +44,48 @@ def pick_token(ids: I32, dots: I32, draft: Draft) -> Pick:
 
 
 def complete(
-    memory: DenseMap, last_try: Callable[[Tokens, Trits], Trits], cleanup: Cleanup, draft: Draft, max_tokens: int
+    memory: DenseMap,
+    last_try: Callable[[Tokens, Trits], Trits],
+    cleanup: Cleanup,
+    continuation: Continuation,
+    max_tokens: int,
 ) -> Completion:
     """`last_try` runs the swarm on the history, with the residual as its target."""
 
     def picks(queries: Trits) -> list[Pick]:
         recall = cleanup(pack(queries))
-        return [pick_token(recall.ids[row], recall.dots[row], draft) for row in np.arange(len(queries))]
+        return [pick_token(recall.ids[row], recall.dots[row], continuation) for row in np.arange(len(queries))]
 
-    while draft.length < max_tokens:
+    while continuation.length < max_tokens:
         tried = []
-        for query in _cascade(memory, draft.history):
+        for query in _cascade(memory, continuation.history.tokens):
             tried += picks(query)
             if tried[-1].sharp:
                 break
         token, ending = tried[-1 if tried[-1].sharp else 0].token, False
-        if not tried[-1].sharp and (draft.length >= FLAT_TOKENS or token is None):
-            outputs = last_try(draft.history, memory.residual(draft.history)[0])
+        if not tried[-1].sharp and (continuation.length >= FLAT_TOKENS or token is None):
+            outputs = last_try(continuation.history.tokens, memory.residual(continuation.history.tokens)[0])
             token, ending = next((pick.token for pick in picks(outputs) if pick.sharp), None), True
         if token is None:
-            return draft.completion("flat")
-        if token == END_OF_TEXT:
-            return draft.completion("end_of_text")
-        if _cycles(draft, token):
-            return draft.completion("cycle")
-        draft.add(token)
-        if "\n\n" in draft.text:
-            return draft.completion("blank_line")
+            return continuation.completion("flat")
+        if token == memory.tokenizer.end:
+            return continuation.completion("end_of_text")
+        if _cycles(continuation, token):
+            return continuation.completion("cycle")
+        continuation.add(token)
+        if "\n\n" in continuation.text:
+            return continuation.completion("blank_line")
         if ending:
-            return draft.completion("flat")
-    return draft.completion("length")
+            return continuation.completion("flat")
+    return continuation.completion("length")
 
 
 def _cascade(memory: DenseMap, history: Tokens) -> Iterator[Trits]:
     yield memory.residual(history)
     yield from (memory.recall(head, history) for head in CASCADE if head in memory.active())
-    yield next_token_probe(history)
+    yield next_token_probe(history, 1, memory.tokenizer)
 
 
-def _cycles(draft: Draft, token: int) -> bool:
+def _cycles(continuation: Continuation, token: int) -> bool:
     """The completion itself would end in a 2- or 3-cycle."""
-    return any(draft.length + 1 >= 2 * period and draft.cycles(token, period) for period in (2, 3))
+    return any(continuation.length + 1 >= 2 * period and continuation.cycles(token, period) for period in (2, 3))

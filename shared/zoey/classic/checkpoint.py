@@ -8,9 +8,10 @@ from msgspec import Meta, Struct
 
 from zoey.classic.organism import ACCURACY_STEPS, Classic
 from zoey.config import Config, MakeUp
+from zoey.hashes import Count
 from zoey.memory.dense import CLAMP, SCHEMA, DenseMap
 from zoey.swarm import Swarm
-from zoey.text.hashes import Count
+from zoey.text.codec import Tokenizer
 from zoey.vsa import DIMENSIONS
 
 _WHOLE = Meta(min_length=DIMENSIONS, max_length=DIMENSIONS)
@@ -38,20 +39,21 @@ class Checkpoint(Struct, kw_only=True):
     edge_hits: _Steps = 0
 
 
-def saved(classic: Classic) -> dict[str, Any]:
-    """A `Checkpoint`'s fields, but for `tokens_seen`."""
-    return {name: getattr(classic, name) for name in _PLAIN} | {
-        "swarm_hv": classic.swarm_hv.tolist(),
-        "map_acc": classic.map.acc.tolist(),
-        "map_ver": SCHEMA,
-        "bf_programs": classic.swarm.programs("brainfuck"),
-        "dsl_programs": classic.swarm.programs("dsl"),
-        "scores": classic.swarm.scores,
-        "judged": classic.swarm.judged,
-    }
+def saved(classic: Classic, tokens_seen: int) -> Checkpoint:
+    return Checkpoint(
+        **{name: getattr(classic, name) for name in _PLAIN},
+        tokens_seen=tokens_seen,
+        swarm_hv=classic.swarm_hv.tolist(),
+        map_acc=classic.map.acc.tolist(),
+        map_ver=SCHEMA,
+        bf_programs=classic.swarm.programs("brainfuck"),
+        dsl_programs=classic.swarm.programs("dsl"),
+        scores=classic.swarm.scores,
+        judged=classic.swarm.judged,
+    )
 
 
-def restored(record: Checkpoint) -> Classic:
+def restored(record: Checkpoint, tokenizer: Tokenizer) -> Classic:
     """A map of another schema starts clean. Everything else resumes."""
     config = record.config
     if MakeUp(len(record.bf_programs), len(record.dsl_programs)) != config.swarm:
@@ -62,4 +64,4 @@ def restored(record: Checkpoint) -> Classic:
         raise ValueError(f"map_acc: {error}") from None
     swarm = Swarm(record.bf_programs, record.dsl_programs, record.scores, record.judged)
     swarm_hv, plain = np.array(record.swarm_hv, np.uint8), {name: getattr(record, name) for name in _PLAIN}
-    return Classic(map=DenseMap(config.heads, acc), swarm=swarm, swarm_hv=swarm_hv, **plain)
+    return Classic(map=DenseMap(config.heads, acc, tokenizer), swarm=swarm, swarm_hv=swarm_hv, **plain)

@@ -10,8 +10,9 @@ from zoey.config import Config
 from zoey.memory import Cleanup, DenseMap, Recall, blend_ctx, fold_tokens_at
 from zoey.memory.cleanup import BOLTZMANN, partition
 from zoey.swarm import Mutated, Swarm
-from zoey.swarm.scoring import gate, mark, soft_target
-from zoey.text.draft import Completion, Draft
+from zoey.swarm.scoring import gate, score_outputs, soft_target
+from zoey.text.codec import Tokenizer
+from zoey.text.continuation import Completion, Continuation
 from zoey.text.windows import WINDOW, Window
 from zoey.vsa import DIMENSIONS, pack, sti_fold
 from zoey.vsa.algebra import NEUTRAL
@@ -51,8 +52,9 @@ class Classic:
     edge_hits: int = 0
 
     @classmethod
-    def new(cls, config: Config, seed: int) -> "Classic":
-        return cls(config, seed, DenseMap(config.heads), Swarm.spawn(config.swarm, np.random.default_rng([seed, 0])))
+    def new(cls, config: Config, seed: int, tokenizer: Tokenizer) -> "Classic":
+        swarm = Swarm.spawn(config.swarm, np.random.default_rng([seed, 0]))
+        return cls(config, seed, DenseMap(config.heads, tokenizer=tokenizer), swarm)
 
     def learn(
         self, window: Window, tokens_seen: int, cleanup: Cleanup, threads: int = 1, blind: bool = False
@@ -73,12 +75,12 @@ class Classic:
 
         queries = np.concatenate([outputs, residual])
         recall = cleanup(pack(queries), tokens=wanted, histogram=True)
-        marks, agents = mark(queries, target, wanted, recall), len(self.swarm.kinds)
-        accepted = gate(marks.first(agents), self.config.gates)
+        scores, agents = score_outputs(queries, target, wanted, recall), len(self.swarm.kinds)
+        accepted = gate(scores.first(agents), self.config.gates)
         self.swarm_hv = sti_fold(self.swarm_hv, target if accepted is None else outputs[accepted])
-        mutations = self.swarm.judge(marks.score[:agents], self.config.mutation, [self.seed, self.step])
+        mutations = self.swarm.judge(scores.total[:agents], self.config.mutation, [self.seed, self.step])
 
-        best = float(marks.score[:agents].max())
+        best = float(scores.total[:agents].max())
         self.best_score = max(self.best_score, best)
         map_percent, map_dot, ppl = self._edge_figures(recall, wanted, window.burst[0])
         return StepReport(
@@ -86,23 +88,23 @@ class Classic:
             mem="tgt" if accepted is None else "out",
             best=best,
             ever=self.best_score,
-            scores=marks.score[:agents].tolist(),
-            blind_scores=marks.score[agents:-1].tolist() if blind else None,
+            scores=scores.total[:agents].tolist(),
+            blind_scores=scores.total[agents:-1].tolist() if blind else None,
             mutations=mutations,
         )
 
-    def generate(self, draft: Draft, tokens_seen: int, cleanup: Cleanup, max_tokens: int) -> Completion:
+    def generate(self, continuation: Continuation, tokens_seen: int, cleanup: Cleanup, max_tokens: int) -> Completion:
         """Continue a prompt, as though it came next in the stream."""
 
         def last_try(history: Tokens, residual: Trits) -> Trits:
             return self.swarm.run(self.context(history, tokens_seen + len(history)), residual)
 
-        return cascade.complete(self.map, last_try, cleanup, draft, max_tokens)
+        return cascade.complete(self.map, last_try, cleanup, continuation, max_tokens)
 
     def context(self, tokens: Tokens, clock: int) -> Trits:
         """What the swarm sees of the tokens that end at the stream's position `clock`."""
         tokens = tokens[-WINDOW:]
-        return blend_ctx(fold_tokens_at(tokens, max(clock - len(tokens), 0)), self.swarm_hv)
+        return blend_ctx(fold_tokens_at(tokens, max(clock - len(tokens), 0), self.map.tokenizer), self.swarm_hv)
 
     def _edge_figures(self, recall: Recall, wanted: Tokens, true: int) -> tuple[float, int, float]:
         """map%, map_dot and ppl, from the last query. It also keeps `eval_best_acc`."""

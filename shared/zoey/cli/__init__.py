@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from zoey.cli import chat, corpus, explain, merge, plot, read, services, train, trinity
-from zoey.cli.command import App
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
+from zoey.settings.command import App
 from zoey.startup import tune_process
 
 _HINTS = {
@@ -19,13 +19,7 @@ _HINTS = {
     "Got unexpected extra": "put a text of several words in quotes, or ",
 }
 
-app = App(
-    help="Zoey learns text into a file that never grows, then scores, predicts and completes it.",
-    add_completion=False,
-    rich_markup_mode=None,  # importing rich would triple the time that --help takes
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = App(help="Zoey learns text into a file that never grows, then scores, predicts and completes it.")
 app.command()(train.train)
 app.command("eval")(read.evaluate)
 app.command()(corpus.score)

@@ -7,39 +7,41 @@ from typing import Annotated
 from typer import Option
 
 import zoey
-from zoey import defaults
-from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, Shard, SkipBad, Threads, open_files
+from zoey.cli.options import Inputs, Json, Model, open_files
 from zoey.cli.output import say, to_json
+from zoey.settings import READING, Settings
+from zoey.settings.options import taking
 
-Against = Annotated[str | None, Option(metavar="MODEL", help="Compare with this model, in bits a token.")]
+Against = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="Compare with this model, in bits a token; with another tokenizer, a byte."),
+]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="One file an input, and not stdout.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before the names of the fields that are added.")]
 
 
+@taking(*READING, "shard", "threads")
 def score(
+    settings: Settings,
     model: Model,
     inputs: Inputs,
     repetition: Annotated[bool, Option("--repetition", help="Also say how much each document repeats itself.")] = False,
     against: Against = None,
     output: Output = None,
     prefix: Prefix = "",
-    shard: Shard = "0/1",
-    lines: Lines = False,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
-    skip_bad: SkipBad = False,
-    threads: Threads = None,
 ) -> None:
     """Write a JSON line for each document: its fields, and its scores."""
     from zoey.corpus import Judge, Scoring, run
 
-    with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output]) as files:
-        run(Scoring(Judge.of(model, against, repetition, threads), prefix), files, output)
+    with open_files(inputs, settings, [model, against, output]) as files:
+        run(Scoring(Judge.of(model, against, repetition, settings.threads), prefix), files, output)
     if output and files.offered:
         say(f"scored {files.offered - files.skipped:,} documents into {output}")
 
 
+@taking(*READING, "shard", "threads")
 def keep(
+    settings: Settings,
     model: Model,
     inputs: Inputs,
     max_perplexity: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
@@ -51,12 +53,6 @@ def keep(
     output: Output = None,
     rejected: Annotated[Path | None, Option(metavar="DIR", help="Keep what is dropped here, with the reason.")] = None,
     prefix: Prefix = "",
-    shard: Shard = "0/1",
-    lines: Lines = False,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
-    skip_bad: SkipBad = False,
-    threads: Threads = None,
 ) -> None:
     """Write the documents that pass, as they came."""
     from zoey.corpus import Filtering, Judge, run
@@ -71,8 +67,8 @@ def keep(
     limits = {name: limit for name, limit in asked.items() if limit is not None}
     if not limits or any(map(math.isnan, limits.values())):
         raise zoey.OptionError("give --against, or a number for --max-perplexity or --max-repetition; see zoey cutoffs")
-    with open_files(inputs, lines, field, encoding, skip_bad, shard, [model, against, output, rejected]) as files:
-        job = Filtering(Judge.of(model, against, "repetition" in limits, threads), prefix, limits)
+    with open_files(inputs, settings, [model, against, output, rejected]) as files:
+        job = Filtering(Judge.of(model, against, "repetition" in limits, settings.threads), prefix, limits)
         run(job, files, output, rejected)
     if job.seen or not output:
         say(f"kept {job.kept:,} of {job.seen:,} documents")
@@ -80,23 +76,20 @@ def keep(
         say(f"if {against} has learnt these documents, it favours them all; train it on others of their kind")
 
 
+@taking(*READING, "threads")
 def cutoffs(
+    settings: Settings,
     model: Model,
     inputs: Inputs,
     against: Against = None,
     sample: Annotated[int, Option(metavar="N", min=1, max=10**7, help="Documents, drawn evenly from all.")] = 10_000,
-    lines: Lines = False,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
-    skip_bad: SkipBad = False,
-    threads: Threads = None,
     json: Json = False,
 ) -> None:
     """Show percentiles of the scores, to choose filter's limits."""
     from zoey.corpus import Judge, percentiles
 
-    with open_files(inputs, lines, field, encoding, skip_bad, "0/1", [model, against]) as files:
-        table = percentiles(Judge.of(model, against, True, threads), files, sample)
+    with open_files(inputs, settings, [model, against]) as files:
+        table = percentiles(Judge.of(model, against, True, settings.threads), files, sample)
     if json:
         return print(to_json(table))
     print("percentile" + "".join(f"{name:>12}" for name in table))

@@ -7,25 +7,24 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Encoding, Field, Inputs, Json, Lines, Model, NoProbe, SkipBad, Text, Threads, open_files
+from zoey.cli.options import Inputs, Json, Model, NoProbe, Text, open_files
 from zoey.cli.output import print_fields, printable, to_json
+from zoey.settings import READING, Settings
+from zoey.settings.options import taking
 from zoey.sizes import format_size
 
 
+@taking(*READING, "threads")
 def evaluate(
+    settings: Settings,
     model: Model,
     inputs: Inputs,
     no_probe: NoProbe = False,
-    lines: Lines = False,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
-    skip_bad: SkipBad = False,
-    threads: Threads = None,
     json: Json = False,
 ) -> None:
     """Measure perplexity and bits per byte, without learning."""
-    with open_files(inputs, lines, field, encoding, skip_bad, "0/1", [model]) as files:
-        result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=threads)
+    with open_files(inputs, settings, [model]) as files:
+        result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=settings.threads)
     if json:
         print(to_json(result))
     else:
@@ -44,7 +43,7 @@ def predict(
         print(to_json(predictions))
     else:
         for each in predictions:
-            print(f"{each.probability:.6f}  {each.id:5}  {each.token!r}")
+            print(f"{each.probability:.6f}  {each.id:6}  {each.token!r}")
 
 
 def generate(
@@ -68,6 +67,7 @@ def info(model: Model, json: Json = False) -> None:
     fields = dataclasses.asdict(result)
     del fields["agents"], fields["heads"]
     fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
+    fields["tokenizer"] += f" ({fields.pop('tokenizer_fingerprint')}), with {fields.pop('vocabulary'):,} ids"
     fields["shards"] = " ".join(result.shards) or None
     fields["finished"] = "yes" if result.finished else "no"
     for name, share in result.heads.items():

@@ -6,10 +6,10 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 from zoey.cli.output import say
-from zoey.errors import ServiceError
-from zoey.wire.settings import MISCONFIGURED
+from zoey.errors import MISCONFIGURED, ServiceError
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.2, 10.0  # seconds before a restart
 _STEADY = 10.0  # seconds of life after which the delay starts again from the first
@@ -22,10 +22,10 @@ class Child:
 
     _said: dict[str, float] = {}  # noqa: RUF012 (all children share it, as they share the terminal)
 
-    def __init__(self, name: str, module: str, arguments: list[str], log: logging.Logger) -> None:
+    def __init__(self, name: str, module: str, settings: Path, log: logging.Logger) -> None:
         self.name, self._log = name, log
         # -P keeps the current folder's files from standing in for modules.
-        self._command = [sys.executable, "-P", "-m", module, "--stop-with-stdin", *arguments]
+        self._command = [sys.executable, "-P", "-m", module, "--settings-file", str(settings)]
         self._delay, self._restart_at, self._last_words = _FIRST_DELAY, 0.0, ""
         self._start()
 

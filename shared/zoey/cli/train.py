@@ -8,45 +8,24 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import (
-    Encoding,
-    Field,
-    IfUnsure,
-    Inputs,
-    Lines,
-    Seed,
-    Settings,
-    Shard,
-    Size,
-    SkipBad,
-    SwarmEvery,
-    Threads,
-    open_files,
-)
+from zoey.cli.options import Inputs, open_files
 from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
+from zoey.settings import MODEL, READING, Settings
+from zoey.settings.options import taking
 
 
+@taking(*MODEL, *READING, "if_unsure", "shard", "threads")
 def train(
+    settings: Settings,
     inputs: Inputs,
     output: Annotated[
         str, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
     ],
-    size: Size = None,
-    seed: Seed = None,
-    settings: Settings = None,
-    swarm_every: SwarmEvery = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
-    if_unsure: IfUnsure = None,
-    shard: Shard = "0/1",
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
     samples: Annotated[bool, Option("--samples", help="At each save, show her continuing the latest text.")] = False,
-    lines: Lines = False,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
-    skip_bad: SkipBad = False,
-    threads: Threads = None,
 ) -> None:
     """Learn text. Ctrl-C saves, and the same command resumes."""
     from zoey.config import parse_settings
@@ -55,11 +34,13 @@ def train(
         raise zoey.OptionError(f"the log {log} is also the model or an input; choose another name")
     if "-" in inputs and sys.stdin.isatty():
         say("reading what you type; Ctrl-D ends it")
-    config = parse_settings(settings or [])
+    config = parse_settings(settings.set)
 
     with (
-        open_files(inputs, lines, field, encoding, skip_bad, shard, [log]) as files,
-        zoey.Organism.open(output, size, seed=seed, config=config) as model,
+        open_files(inputs, settings, [log]) as files,
+        zoey.Organism.open(
+            output, settings.size, seed=settings.seed, config=config, tokenizer=settings.tokenizer
+        ) as model,
         Monitor(log) as monitor,
     ):
         before = model.tokens_seen
@@ -67,9 +48,9 @@ def train(
             done = model.train(
                 files,
                 passes=passes,
-                if_unsure=if_unsure or defaults.IF_UNSURE[0],
-                swarm_every=swarm_every,
-                threads=threads,
+                if_unsure=settings.if_unsure,
+                swarm_every=settings.swarm_every,
+                threads=settings.threads,
                 save_every=save_every,
                 on_progress=monitor.on_progress,
                 on_step=monitor.on_step,

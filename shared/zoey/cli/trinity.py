@@ -10,9 +10,11 @@ from typer import Argument, Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.command import App
-from zoey.cli.options import Encoding, Field, Inputs, Json
+from zoey.cli.options import Inputs, Json
 from zoey.cli.output import print_fields, printable, say, to_json
+from zoey.settings import Settings
+from zoey.settings.command import App
+from zoey.settings.options import taking
 
 if TYPE_CHECKING:
     from zoey.trinity import Epoch, Trinity
@@ -32,7 +34,9 @@ _OUTPUT = Option("-o", "--output", metavar="MODEL", help="The .trinity file to c
 
 
 @app.command()
+@taking("field", "encoding")
 def train(
+    settings: Settings,
     inputs: Inputs,
     output: Annotated[Path, _OUTPUT],
     rule: Rule = "latent",
@@ -41,17 +45,17 @@ def train(
     samples: Samples = defaults.TRINITY_SAMPLES,
     patience: Patience = defaults.TRINITY_PATIENCE,
     seed: Seed = 0,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
     json: Json = False,
 ) -> None:
     """Learn a text, and print the loss curve."""
-    files = zoey.Files(*inputs, field=field, encoding=encoding, leave_out=[output])
+    files = zoey.Files(*inputs, field=settings.field, encoding=settings.encoding, leave_out=[output])
     _learn(files, output, dimensions, json, rule=rule, epochs=epochs, samples=samples, patience=patience, seed=seed)
 
 
 @app.command()
+@taking("field", "encoding")
 def swarm(
+    settings: Settings,
     inputs: Inputs,
     output: Annotated[Path | None, _OUTPUT] = None,
     nodes: Annotated[int, Option(metavar="N", help="Each learns its own shard.")] = 10,
@@ -65,12 +69,10 @@ def swarm(
     samples: Samples = defaults.TRINITY_SAMPLES,
     patience: Patience = defaults.TRINITY_PATIENCE,
     seed: Seed = 0,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
     json: Json = False,
 ) -> None:
     """Learn a text as a swarm of nodes that vote on every trit."""
-    files = zoey.Files(*inputs, field=field, encoding=encoding, leave_out=[output] if output else [])
+    files = zoey.Files(*inputs, field=settings.field, encoding=settings.encoding, leave_out=[output] if output else [])
     plan = {"rule": rule, "epochs": epochs, "samples": samples, "patience": patience, "seed": seed}
     _learn(files, output, dimensions, json, nodes=nodes, faulty=faulty, fault=fault, **plan)
 
@@ -107,7 +109,9 @@ def _learn(files: "zoey.Files", output: Path | None, dimensions: int | None, jso
 
 
 @app.command("eval")
+@taking("field", "encoding")
 def evaluate(
+    settings: Settings,
     model: Model,
     inputs: Inputs,
     counted: Annotated[
@@ -116,14 +120,12 @@ def evaluate(
             "--train", metavar="INPUT", help="The text that the baselines count.  [default: the input's other half]"
         ),
     ] = None,
-    field: Field = None,
-    encoding: Encoding = defaults.ENCODING,
     json: Json = False,
 ) -> None:
     """Measure loss, perplexity and top-1, beside chance, a unigram and a bigram."""
 
     def files(*paths: str) -> "zoey.Files":
-        return zoey.Files(*paths, field=field, encoding=encoding, leave_out=[model])
+        return zoey.Files(*paths, field=settings.field, encoding=settings.encoding, leave_out=[model])
 
     result = _load(model).eval(files(*inputs), files(counted) if counted else None)
     if json:

@@ -11,9 +11,9 @@ import msgspec
 
 from zoey.corpus.judge import Judge
 from zoey.errors import InputError
-from zoey.text import records
-from zoey.text.documents import Document
-from zoey.text.tokenizer import PIECE
+from zoey.inputs import records
+from zoey.inputs.documents import Document
+from zoey.text.codec import PIECE
 
 
 @dataclass

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoey.errors import InputError
+from zoey.inputs.documents import Document
+from zoey.inputs.files import Files
 from zoey.organism.model import Organism
 from zoey.organism.scoring import Score
 from zoey.parallel import until_failure
-from zoey.text.documents import Document
-from zoey.text.files import Files
 
 PERCENTS = (1, 5, 10, 25, 50, 75, 90, 95, 99)
 

@@ -16,9 +16,9 @@ from zoey.corpus.jobs import Filtering, Scoring
 from zoey.corpus.receipts import outputs_in, read_receipt
 from zoey.corpus.results import Origin, Result, source_of
 from zoey.errors import InputError, OptionError
-from zoey.text.files import JSON_LINES, Files, plain_name
-from zoey.text.hashes import short_hash
-from zoey.text.inputs import Input, wait_for_clock
+from zoey.hashes import short_hash
+from zoey.inputs.files import JSON_LINES, Files, plain_name
+from zoey.inputs.paths import Input, wait_for_clock
 from zoey.text.terminal import printable
 
 log = logging.getLogger("zoey")

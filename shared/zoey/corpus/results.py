@@ -12,11 +12,11 @@ import msgspec
 
 from zoey.corpus.receipts import Contents, Receipt, read_receipt, sha256, write_receipt
 from zoey.errors import OptionError
+from zoey.inputs import containers
+from zoey.inputs.files import plain_location
+from zoey.inputs.paths import Input, guarding
 from zoey.store.atomic import Writer
 from zoey.store.permissions import Barriers, widest_mode
-from zoey.text import containers
-from zoey.text.files import plain_location
-from zoey.text.inputs import Input, guarding
 
 _ADVICE = "delete it, or choose another folder"
 

@@ -1,4 +1,4 @@
-"""What Zoey remembers: the specification's dense map, context fold and item memory, and the sparse map."""
+"""What the classic organism remembers: the specification's dense map, context fold and item memory."""
 
 from zoey.memory.cleanup import Cleanup, Recall
 from zoey.memory.dense import DenseMap

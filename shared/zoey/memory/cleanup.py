@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from zoey.arrays import F64, I32, U8
 from zoey.errors import InputError, OptionError
-from zoey.memory.items import ROWS
 from zoey.vsa import DIMENSIONS
 from zoey.vsa.packing import check_packed
 
@@ -33,14 +32,14 @@ class Cleanup(Protocol):
         ...
 
 
-def checked(queries: U8, top: int, tokens: ArrayLike) -> I32:
+def checked(rows: int, queries: U8, top: int, tokens: ArrayLike) -> I32:
     """Refuse what a kernel would trust. Returns the tokens, with a row for each query."""
     if queries.ndim != 2:
         raise InputError(f"queries must be packed vectors in rows, not an array of shape {queries.shape}")
     check_packed(queries)
     wanted = np.asarray(tokens, np.int64)
-    if not 0 <= top <= ROWS or wanted.min(initial=0) < 0 or wanted.max(initial=0) >= ROWS:
-        raise OptionError(f"the item memory has {ROWS:,} rows; ask for no others")
+    if not 0 <= top <= rows or wanted.min(initial=0) < 0 or wanted.max(initial=0) >= rows:
+        raise OptionError(f"the item memory has {rows:,} rows; ask for no others")
     return np.broadcast_to(wanted, (len(queries), wanted.shape[-1])).astype(np.int32, order="C")
 
 

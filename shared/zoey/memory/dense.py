@@ -13,7 +13,8 @@ from zoey.memory import ngrams
 from zoey.memory.items import item_vectors, surface_vector
 from zoey.memory.recency import recency
 from zoey.native.jit import kernel
-from zoey.text.tokenizer import END_OF_TEXT, as_tokens
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
 from zoey.vsa import DIMENSIONS, bind_add, bundle, encode_role, unbind_add
 
 SCHEMA = 4
@@ -41,7 +42,7 @@ HEADS = {
     "surface2": Head(7, (2, 1), spelt=True),
     "unigram": Head(8, ()),
 }
-_FARTHEST = max(distance for head in HEADS.values() for distance in head.distances)
+FARTHEST = max(distance for head in HEADS.values() for distance in head.distances)
 ATTENDED = ("k3", "k2", "k1", "skip4", "skip8", "skip16")
 
 
@@ -55,8 +56,8 @@ class DenseMap:
     True
     """
 
-    def __init__(self, heads: Heads | None = None, acc: ArrayLike = 0) -> None:
-        self.heads = heads or Heads()
+    def __init__(self, heads: Heads | None = None, acc: ArrayLike = 0, tokenizer: Tokenizer = GPT2) -> None:
+        self.heads, self.tokenizer = heads or Heads(), tokenizer
         self.acc: I32 = np.array(np.broadcast_to(acc, DIMENSIONS), np.int32)
 
     def write(self, keys: Trits, values: Trits, weights: ArrayLike = 1) -> None:
@@ -77,19 +78,17 @@ class DenseMap:
 
     def ingest(self, tokens: ArrayLike, start: int = 0) -> None:
         """Write every token from `start` on under each head that reaches it, then fade once."""
-        tokens = as_tokens(tokens)
+        tokens, items = self.tokenizer.checked(tokens), item_vectors(self.tokenizer)
         start = min(max(start, 0), len(tokens))
         for name in self.active():
             count = min(getattr(self.heads, name), len(tokens) - start)
             values = tokens[len(tokens) - count :]
             if name == "unigram":  # one key, so equal tokens make one write
                 values, repeats = np.unique(values, return_counts=True)
-                self._add(
-                    _role(name), item_vectors(), np.empty((len(values), 0), np.int64), item_vectors(), values, repeats
-                )
+                self._add(_role(name), items, np.empty((len(values), 0), np.int64), items, values, repeats)
             else:
-                table, rows = _key_parts(name, tokens, len(tokens) - 1, count)
-                self._add(_role(name), table, rows, item_vectors(), values, recency(count))
+                table, rows = _key_parts(self.tokenizer, name, tokens, len(tokens) - 1, count)
+                self._add(_role(name), table, rows, items, values, recency(count))
         strength = np.abs(self.acc)
         self.acc -= np.sign(self.acc) * (strength // FADE_DIVISOR) * (strength > FADE_ABOVE)
         self._clamp()
@@ -102,8 +101,8 @@ class DenseMap:
 
     def key(self, head: str, tokens: ArrayLike, last: int = 1) -> Trits:
         """A head's role, trit-added to its context."""
-        tokens = ngrams.tail(tokens, last, _FARTHEST)
-        table, rows = _key_parts(head, tokens, len(tokens), last)
+        tokens = ngrams.tail(self.tokenizer.checked(tokens), last, FARTHEST)
+        table, rows = _key_parts(self.tokenizer, head, tokens, len(tokens), last)
         return functools.reduce(bind_add, table[rows.T], np.broadcast_to(_role(head), (last, DIMENSIONS)))
 
     def recall(self, head: str, tokens: ArrayLike, last: int = 1) -> Trits:
@@ -119,7 +118,7 @@ class DenseMap:
         """`map_residual`: the bundle of `attend`, the in-window probe and the unigram."""
         parts = [self.attend(tokens, last)]
         if probe:
-            parts.append(ngrams.next_token_probe(tokens, last))
+            parts.append(ngrams.next_token_probe(tokens, last, self.tokenizer))
         if self.heads.unigram:
             parts.append(self.recall("unigram", tokens, last))
         return bundle(parts)
@@ -144,27 +143,27 @@ def _role(head: str) -> Trits:
     return encode_role(HEADS[head].role)
 
 
-def _key_parts(head: str, tokens: Tokens, final: int, count: int) -> tuple[Trits, I64]:
+def _key_parts(tokenizer: Tokenizer, head: str, tokens: Tokens, final: int, count: int) -> tuple[Trits, I64]:
     """A table of vectors, and the rows of it that make the key of each of `count` positions up to `final`."""
     distances = np.array(HEADS[head].distances, np.int64)
     ids = np.empty((count, len(distances)), np.int64)
-    _contexts(tokens, final + 1 - count, distances, ids)
+    _contexts(tokens, tokenizer.end, final + 1 - count, distances, ids)
     if not HEADS[head].spelt:
-        return item_vectors(), ids
+        return item_vectors(tokenizer), ids
     distinct, rows = np.unique(ids, return_inverse=True)
-    table = np.array([surface_vector(token) for token in distinct.tolist()], np.uint8)
+    table = np.array([surface_vector(tokenizer.token_bytes[token]) for token in distinct.tolist()], np.uint8)
     return table.reshape(-1, DIMENSIONS), rows.reshape(ids.shape)
 
 
 @kernel
-def _contexts(tokens: Tokens, first: int, distances: I64, ids: I64) -> None:
+def _contexts(tokens: Tokens, end_of_text: int, first: int, distances: I64, ids: I64) -> None:
     """The token at each distance before each position. End-of-text pads the start of a document."""
     for row in range(len(ids)):
         for column in range(len(distances)):
-            token = END_OF_TEXT
+            token = end_of_text
             for back in range(first + row - 1, first + row - 1 - distances[column], -1):
-                token = tokens[back] if back >= 0 else END_OF_TEXT
-                if token == END_OF_TEXT:
+                token = tokens[back] if back >= 0 else end_of_text
+                if token == end_of_text:
                     break
             ids[row, column] = token
 

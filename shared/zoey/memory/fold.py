@@ -8,7 +8,8 @@ from zoey.memory.items import item_vectors
 from zoey.memory.ngrams import next_token_probe
 from zoey.memory.recency import REACH, recency
 from zoey.native.jit import kernel
-from zoey.text.tokenizer import as_tokens
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
 from zoey.vsa import DIMENSIONS, bind, bundle, encode_position, sti_fold
 from zoey.vsa.algebra import plurality, vote
 
@@ -16,18 +17,18 @@ BAG_WEIGHT = 64
 PROBE_WEIGHT = 256  # about the deviation of the ladder's own votes, so the probe shows without drowning them
 
 
-def fold_tokens_at(tokens: ArrayLike, pos_base: int) -> Trits:
+def fold_tokens_at(tokens: ArrayLike, pos_base: int, tokenizer: Tokenizer = GPT2) -> Trits:
     """Bundle `bind(token, position)` by recency, the older tokens as one bag, and the in-window probe.
 
     `pos_base` is the first token's place in the endless stream.
     """
-    tokens = as_tokens(tokens)
+    tokens, items = tokenizer.checked(tokens), item_vectors(tokenizer)
     old, recent = tokens[:-REACH], tokens[-REACH:]
-    extras = np.concatenate([[bundle(item_vectors()[old])], next_token_probe(tokens)])
+    extras = np.concatenate([[bundle(items[old])], next_token_probe(tokens, 1, tokenizer)])
     extra_weights = np.array([BAG_WEIGHT * (len(old) > 0), PROBE_WEIGHT], np.int32)
     positions = encode_position(np.arange(pos_base + len(old), pos_base + len(tokens), dtype=np.uint64))
     votes = np.zeros((3, DIMENSIONS), np.int16)  # all the weights come to 5760
-    _fold(item_vectors(), recent, positions, recency(len(recent)), extras, extra_weights, votes)
+    _fold(items, recent, positions, recency(len(recent)), extras, extra_weights, votes)
     return plurality(*votes)
 
 

@@ -1,4 +1,4 @@
-"""The CPU back end of cleanup, on bit planes (13 MB).
+"""The CPU back end of cleanup, on bit planes (13 MB for GPT-2).
 
 The planes are stored sideways: one 256-bit vector holds one dimension of 256 rows. A query then only names the
 dimensions to add and those to subtract, and a tree of carry-save adders counts for 256 rows at once. That takes a third
@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 
 from zoey.arrays import I16, I32, U8, U16, Trits, aligned_zeros
 from zoey.memory.cleanup import BINS, Recall, checked, partition
-from zoey.memory.items import ROWS, item_vectors
+from zoey.memory.items import item_vectors, row_count
 from zoey.native.jit import i64, inline, kernel, parallel_kernel, u64
 from zoey.native.lanes import LANES, Lanes, bits, load, lowest_bit, prefetch, splat, store, view
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
 from zoey.vsa import DIMENSIONS, unpack
 
 _TILE = LANES * 16  # rows; row `16 * bit + lane` of a tile is that bit of that lane
-_TILES = -(-ROWS // _TILE)
 _DIMENSION = 2 * LANES  # a tile's words for one dimension: where the trit is 1, then where it is 2
 _GROUP = 16  # dimensions added in one round
 _NOTHING = DIMENSIONS * _DIMENSION  # a dimension of zeros, which pads a list to whole groups
@@ -34,49 +35,51 @@ class CpuCleanup:
     [[464]]
     """
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
+    def __init__(self, threads: int = 1, tokenizer: Tokenizer = GPT2) -> None:
+        self.threads, self._tokenizer, self._rows = threads, tokenizer, row_count(tokenizer)
 
     def __call__(self, queries: U8, top: int = 8, tokens: ArrayLike = (), histogram: bool = False) -> Recall:
-        count, wanted = len(queries), checked(queries, top, tokens)
+        count, wanted = len(queries), checked(self._rows, queries, top, tokens)
         ids, best, given = (np.empty((count, width), np.int32) for width in (top, top, wanted.shape[1]))
         counts = np.zeros((count, BINS), np.int32)
         for start in range(0, count, _BATCH):
             part = slice(start, start + _BATCH)
             dots = self._padded_dots(queries[part])
-            _summarise(dots, ids[part], best[part], counts[part], threads=min(self.threads, len(dots)))
+            _summarise(dots, self._rows, ids[part], best[part], counts[part], threads=min(self.threads, len(dots)))
             given[part] = dots[np.arange(len(dots))[:, None], wanted[part]]
         if histogram:
             return Recall(ids, best, given, counts, None)
         return Recall(ids, best, given, None, np.log(partition(counts)))
 
     def dots(self, queries: U8) -> I16:
-        """`(n, ROWS)`: every dot of each packed query."""
-        checked(queries, 0, ())
-        return self._padded_dots(queries)[:, :ROWS]
+        """`(n, rows)`: every dot of each packed query."""
+        checked(self._rows, queries, 0, ())
+        return self._padded_dots(queries)[:, : self._rows]
 
     def _padded_dots(self, queries: U8) -> I16:
         places = np.empty((len(queries), DIMENSIONS + 2 * _GROUP), np.uint16)
         lists = np.empty((len(queries), 3), np.int32)
         _list_dimensions(unpack(queries), places, lists)
-        dots = np.empty((len(queries), _TILES * _TILE), np.int16)
-        _dots(_planes(), places, lists, np.empty((_TILES, _DIGITS * LANES), np.uint16), dots, threads=self.threads)
+        planes = _planes(self._tokenizer)
+        dots = np.empty((len(queries), len(planes) * _TILE), np.int16)
+        _dots(planes, places, lists, np.empty((len(planes), _DIGITS * LANES), np.uint16), dots, threads=self.threads)
         return dots
 
 
-@functools.cache
-def _planes() -> U16:
-    planes = aligned_zeros(_TILES * (_NOTHING + _DIMENSION), "<u2").reshape(_TILES, -1)
-    _transpose(item_vectors(), np.empty((2, DIMENSIONS), np.uint16), planes)
+@functools.lru_cache(2)
+def _planes(tokenizer: Tokenizer) -> U16:
+    tiles = -(-row_count(tokenizer) // _TILE)
+    planes = aligned_zeros(tiles * (_NOTHING + _DIMENSION), "<u2").reshape(tiles, -1)
+    _transpose(item_vectors(tokenizer), np.empty((2, DIMENSIONS), np.uint16), planes)
     return planes
 
 
 @kernel
 def _transpose(items: Trits, words: U16, planes: U16) -> None:
-    for tile in range(_TILES):
+    for tile in range(len(planes)):
         for lane in range(LANES):
             words.fill(0)
-            for row in range(tile * _TILE + lane, min((tile + 1) * _TILE, ROWS), LANES):
+            for row in range(tile * _TILE + lane, min((tile + 1) * _TILE, len(items)), LANES):
                 vector, bit = items[row], np.uint16(1 << row % _TILE // LANES)
                 for trit in range(2):
                     for i in range(DIMENSIONS):
@@ -106,7 +109,7 @@ def _list_dimensions(queries: Trits, places: U16, lists: I32) -> None:
 
 @parallel_kernel
 def _dots(planes: U16, places: U16, lists: I32, scratch: U16, dots: I16) -> None:
-    for tile in prange(_TILES):
+    for tile in prange(len(planes)):
         for query in range(len(places)):
             _tile_dots(
                 planes[tile], places[query], lists[query], scratch[tile], dots[query], tile * _TILE, len(places) == 1
@@ -192,14 +195,14 @@ def _add_eight(
 
 
 @parallel_kernel
-def _summarise(dots: I16, ids: I32, best: I32, counts: I32) -> None:
+def _summarise(dots: I16, rows: int, ids: I32, best: I32, counts: I32) -> None:
     for query in prange(len(dots)):
-        _summarise_one(dots[query], ids[query], best[query], counts[query])
+        _summarise_one(dots[query], rows, ids[query], best[query], counts[query])
 
 
 @inline
-def _summarise_one(dots: I16, ids: I32, best: I32, counts: I32) -> None:
-    for row in range(ROWS):
+def _summarise_one(dots: I16, rows: int, ids: I32, best: I32, counts: I32) -> None:
+    for row in range(rows):
         counts[u64(dots[row] + DIMENSIONS)] += 1
     # The histogram says which is the lowest of the best dots, so few rows pass it.
     lowest, above = DIMENSIONS + 1, 0
@@ -207,12 +210,12 @@ def _summarise_one(dots: I16, ids: I32, best: I32, counts: I32) -> None:
         lowest -= 1
         above += counts[lowest + DIMENSIONS]
     kept = 0
-    for start in range(0, ROWS if len(ids) else 0, LANES):
+    for start in range(0, rows if len(ids) else 0, LANES):
         passed = bits(load(dots, start) >= lowest)
         while passed:
             row = start + lowest_bit(passed)
             passed &= passed - 1
-            if row < ROWS and (kept < len(ids) or dots[row] > best[kept - 1]):
+            if row < rows and (kept < len(ids) or dots[row] > best[kept - 1]):
                 kept = min(kept + 1, len(ids))
                 place = kept - 1
                 while place and best[place - 1] < dots[row]:

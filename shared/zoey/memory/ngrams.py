@@ -7,41 +7,41 @@ from zoey.arrays import I16, Tokens, Trits
 from zoey.errors import OptionError
 from zoey.memory.items import item_vectors
 from zoey.native.jit import inline, kernel
-from zoey.text.tokenizer import END_OF_TEXT, as_tokens
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
 from zoey.vsa.algebra import DIMENSIONS, bind_add, plurality, vote
 
 GRAMS = 256  # of each order
 REACH = GRAMS + 3  # the tokens that they and the tail cover
 
 
-def next_token_probe(tokens: ArrayLike, last: int = 1) -> Trits:
+def next_token_probe(tokens: ArrayLike, last: int = 1, tokenizer: Tokenizer = GPT2) -> Trits:
     """`(last, 1000)`: the probe after each of the `last` longest beginnings of `tokens`, the whole being the last.
 
     A bigram is `bind_add(a, b)` and a trigram `bind_add(a, b, c)`. Each is unbound on the last one or two tokens, and
     the results are bundled. With no n-grams yet, the probe is neutral. Those that end in the tail itself are left out:
     `bind_add` commutes, so they would only recall the token before it.
     """
-    tokens = tail(tokens, last, REACH)
+    tokens = tail(tokenizer.checked(tokens), last, REACH)
     result = np.empty((last, DIMENSIONS), np.uint8)
     votes, scratch = np.zeros((2, 3, DIMENSIONS), np.int16), np.empty(DIMENSIONS, np.uint8)
-    _probe(item_vectors(), tokens, votes, scratch, result)
+    _probe(item_vectors(tokenizer), tokens, tokenizer.end, votes, scratch, result)
     return result
 
 
-def tail(tokens: ArrayLike, last: int, reach: int) -> Tokens:
+def tail(tokens: Tokens, last: int, reach: int) -> Tokens:
     """As much of `tokens` as its `last` longest beginnings need, if each needs its last `reach` tokens."""
-    checked = as_tokens(tokens)
-    if not 1 <= last <= len(checked) + 1:
-        raise OptionError(f"{len(checked)} tokens have 1 to {len(checked) + 1} beginnings, not {last}")
-    return checked[-(reach + last - 1) :]
+    if not 1 <= last <= len(tokens) + 1:
+        raise OptionError(f"{len(tokens)} tokens have 1 to {len(tokens) + 1} beginnings, not {last}")
+    return tokens[-(reach + last - 1) :]
 
 
 @kernel
-def _probe(items: Trits, tokens: Tokens, votes: I16, scratch: Trits, result: Trits) -> None:
+def _probe(items: Trits, tokens: Tokens, end_of_text: int, votes: I16, scratch: Trits, result: Trits) -> None:
     """Tally the bound n-grams as they enter and leave. Unbinding a tally only renames its trits."""
     document = 0
     for end in range(len(tokens) + 1):
-        if end and tokens[end - 1] == END_OF_TEXT:
+        if end and tokens[end - 1] == end_of_text:
             document = end
             votes.fill(0)
         for order in range(2):

@@ -1,11 +1,11 @@
-"""A disk cache of kernels that notices changed callees, and survives a read-only install."""
+"""A disk cache of kernels that no edit leaves stale, and survives a read-only install."""
 
 import contextlib
 import copy
 import functools
 import hashlib
 import logging
-import re
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 log = logging.getLogger("zoey")
-_ROOT = Path(__file__).parents[2]
+_LIBRARY = Path(__file__).parents[1]
+# These have no kernels, and by the rules on imports no package with kernels uses them.
+_ABOVE_KERNELS = {"__pycache__", "cli", "corpus", "organism", "settings", "v1", "wire"}
 
 
 def attach(dispatcher: Any, function: Callable[..., Any]) -> None:
@@ -25,11 +27,12 @@ def attach(dispatcher: Any, function: Callable[..., Any]) -> None:
 
 
 class _Cache(FunctionCache):
-    """numba stamps a cached kernel with its own file alone. This stamps it with all that the file imports from zoey."""
+    """numba stamps a cached kernel with its own file alone. This stamps it with the library's source too."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = (_stamp(Path(function.__code__.co_filename)), numba.config.BOUNDSCHECK)
+        outside = not function.__module__.startswith("zoey.")
+        stamp = (self._impl.locator.get_source_stamp() if outside else 0, _library_stamp(), numba.config.BOUNDSCHECK)
         self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
         # numba passes over a folder that it cannot write to, though an image may have its kernels there.
         installed = Path(function.__code__.co_filename).with_name("__pycache__")
@@ -52,16 +55,14 @@ class _Cache(FunctionCache):
 
 
 @functools.cache
-def _stamp(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    source = path.read_text(encoding="utf-8")
-    digest = hashlib.sha256(source.encode())
-    for parent, names in re.findall(r"^from (zoey[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE):
-        base = _ROOT.joinpath(*parent.split("."))
-        for name in re.findall(r"(?:^|[(,])\s*(\w+)", names):
-            module, package = base / f"{name}.py", base / "__init__.py"
-            digest.update(_stamp(base.with_suffix(".py")) or _stamp(module) or _stamp(package))
+def _library_stamp() -> bytes:
+    """A hash of all the source that a kernel could have compiled in, however it was imported."""
+    digest = hashlib.sha256()
+    for folder, inner, names in os.walk(_LIBRARY):
+        inner[:] = sorted(set(inner) - _ABOVE_KERNELS)
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (pathlib would double the time)
+                digest.update(file.read())
     return digest.digest()
 
 

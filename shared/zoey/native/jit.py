@@ -31,6 +31,12 @@ def kernel(function: Function) -> Function:
     return _cached(function)
 
 
+def entry_point(function: Function, *arguments: object) -> Function:
+    """A kernel for arguments of the same types as these. Nothing checks that, which saves a microsecond a call."""
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+
 def parallel_kernel(function: Callable[..., None]) -> Callable[..., None]:
     """A kernel whose `prange` loops run on the keyword argument `threads`, which never changes a result.
 

@@ -69,16 +69,6 @@ def take(_: Any, array: Any, indices: Any) -> Any:
 
 
 @intrinsic
-def load_word(_: Any, array: Any, index: Any) -> Any:
-    """Eight items of an array of bytes, as one unsigned integer."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.load(_pointer(context, builder, signature, values, 8), align=1), ir.IntType(64))
-
-    return types.uint64(array, index), lower
-
-
-@intrinsic
 def load_halves(_: Any, array: Any, low: Any, high: Any) -> Any:
     """Eight lanes from each of two flat indices."""
 
@@ -104,7 +94,7 @@ def store_halves(_: Any, array: Any, low: Any, high: Any, lanes: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def stack(_: Any, shape: Any, dtype: Any) -> Any:
-    """`np.empty` for a constant tuple of sizes. The array lives until the kernel returns."""
+    """`np.empty` for a constant tuple of sizes, and any dtype. The array lives until its function returns."""
     if not all(isinstance(size, types.IntegerLiteral) for size in shape):
         return None
     sizes, result = [size.literal_value for size in shape], types.Array(dtype.dtype, len(shape), "C")
@@ -120,6 +110,23 @@ def stack(_: Any, shape: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return result(shape, dtype), lower
+
+
+@intrinsic
+def words_of(_: Any, data: Any) -> Any:
+    """`np.frombuffer(data, np.uint32)`, of bytes."""
+    result = types.Array(types.uint32, 1, "C", readonly=True)
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        given, array = (
+            context.make_array(data)(context, builder, values[0]),
+            context.make_array(result)(context, builder),
+        )
+        first, count = builder.bitcast(given.data, INT32.as_pointer()), builder.udiv(given.nitems, cgutils.intp_t(4))
+        context.populate_array(array, data=first, shape=[count], strides=[cgutils.intp_t(4)], itemsize=4, meminfo=None)
+        return array._getvalue()
+
+    return result(data), lower
 
 
 @intrinsic
@@ -196,12 +203,6 @@ def bits(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def pick(_: Any, lanes: Any, index: Any) -> Any:
-    """`lanes[index]`."""
-    return lanes.dtype(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
-
-
-@intrinsic
 def push(_: Any, scalar: Any, lanes: Any) -> Any:
     """The scalar, then the first 15 lanes."""
 
@@ -241,22 +242,23 @@ least = _reduction(_choice("<"))
 greatest = _reduction(_choice(">"))
 
 
-@intrinsic
-def half_totals(_: Any, lanes: Any) -> Any:
-    """In every lane, the sum of its half."""
-    return lanes(lanes), lambda _, builder, __, values: _fold(builder, _ADD, lanes, values[0], 4, 2, 1)
+def _rows(context: Any, builder: Any, square: Any, value: Any) -> list[Any]:
+    """The addresses of the 16 rows of an array of 16 by 16."""
+    starts = (cgutils.intp_t(row * LANES) for row in range(LANES))
+    return [_pointer(context, builder, types.void(square, types.intp), (value, start)) for start in starts]
 
 
 @intrinsic
-def totals(_: Any, vectors: Any) -> Any:
-    """The totals of a tuple of 16 vectors, as the lanes of one. That takes half the work of 16 calls of `total`."""
+def totals(_: Any, square: Any) -> Any:
+    """`square.sum(axis=1)`, of an array of 16 by 16. That takes half the work of 16 calls of `total`."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         def added(first: Any, second: Any, order: list[int], stride: int) -> Any:
             pair = (shuffle(builder, first, second, [lane + shift for lane in order]) for shift in (0, stride))
-            return _ADD(builder, kind_of(vectors.dtype.dtype), *pair)
+            return _ADD(builder, kind_of(square.dtype), *pair)
 
-        rows = [added(each, each, list(range(HALF)), HALF) for each in cgutils.unpack_tuple(builder, values[0])]
+        vectors = (builder.load(row, align=1) for row in _rows(context, builder, square, values[0]))
+        rows = [added(each, each, list(range(HALF)), HALF) for each in vectors]
         for order, stride in (
             ([0, 8, 1, 9, 4, 12, 5, 13], 2),
             ([0, 1, 8, 9, 4, 5, 12, 13], 2),
@@ -265,16 +267,26 @@ def totals(_: Any, vectors: Any) -> Any:
             rows = [added(first, second, order, stride) for first, second in zip(rows[::2], rows[1::2], strict=True)]
         return shuffle(builder, rows[0], rows[1], list(range(LANES)))
 
-    return vectors.dtype(vectors), lower
+    return LanesType(square.dtype)(square), lower
 
 
-@intrinsic(prefer_literal=True)
-def arrange(_: Any, lanes: Any, order: Any) -> Any:
-    """`lanes[order]`, for a constant tuple of 16 indices."""
-    if not all(isinstance(index, types.IntegerLiteral) for index in order):
-        return None
-    indices = [index.literal_value for index in order]
-    return lanes(lanes, order), lambda _, builder, __, values: shuffle(builder, values[0], values[0], indices)
+@intrinsic
+def transpose(_: Any, square: Any) -> Any:
+    """`square[:] = square.T`, of an array of 16 by 16."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
+        places = _rows(context, builder, square, values[0])
+        rows = [builder.load(place, align=1) for place in places]
+        for size in (1, 2, 4, 8):  # swap the blocks of this size that lie across the diagonal
+            low = [lane - size + LANES if lane & size else lane for lane in range(LANES)]
+            high = [lane + LANES if lane & size else lane + size for lane in range(LANES)]
+            for row in (row for row in range(LANES) if not row & size):
+                pair = rows[row], rows[row + size]
+                rows[row], rows[row + size] = shuffle(builder, *pair, low), shuffle(builder, *pair, high)
+        for place, row in zip(places, rows, strict=True):
+            builder.store(row, place, align=1)
+
+    return types.void(square), lower
 
 
 @intrinsic

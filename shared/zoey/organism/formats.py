@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import msgspec
+import numpy as np
 
 from zoey import defaults, sizes
 from zoey.arrays import Arrays, aligned_copy
 from zoey.classic import checkpoint
 from zoey.errors import ModelError, UnsoundModel
+from zoey.hashes import Count
 from zoey.memory.dense import SCHEMA
-from zoey.memory.sparse import Layout, SparseMap
 from zoey.organism.state import Loaded, State, ledger_room
+from zoey.resuming.ledger import Ledger, SavedLedger
+from zoey.sparse import Layout, SparseMap
+from zoey.sparse.format1 import Format1Layout, for_digest
 from zoey.store import archive, memory, runs
 from zoey.store.archive import Archive
 from zoey.store.atomic import reading
@@ -24,27 +28,37 @@ from zoey.store.memory import Hold
 from zoey.store.permissions import Barriers, barriers_of
 from zoey.store.versions import TRINITY_MAGIC, refuse_newer
 from zoey.swarm import ProgramError
-from zoey.text import tokenizer
-from zoey.text.hashes import Count
-from zoey.text.learnt.ledger import Ledger, SavedLedger
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer, TokenizerId
+from zoey.text.tokenizer import carried
 
 FORMAT = 2
 
 log = logging.getLogger("zoey")
 
-_LARGEST_JSON = 4 << 20  # a checkpoint has tens of kilobytes, however an editor lays it out
+_LARGEST_JSON = 20 << 20  # a checkpoint has tens of kilobytes, however an editor lays it out, and may carry a tokenizer
 _UNSOUND = ValueError, RecursionError, msgspec.MsgspecError, ProgramError
 
 
-class _Record(checkpoint.Checkpoint, kw_only=True):
+class _Record(msgspec.Struct, kw_only=True):
+    """The model as a whole. In the JSON its keys stand beside the classic organism's, which the specification names."""
+
     format: int = FORMAT
-    tokenizer: str = tokenizer.NAME
+    tokenizer: str = GPT2.id.name
+    tokenizer_fingerprint: str | None = None  # format 1 knew only GPT-2
+    seed: Count = 0
+    tokens_seen: Count
     size: Annotated[int, msgspec.Meta(ge=sizes.SMALLEST, le=sizes.LARGEST)] | None = None
-    layout: Layout | None = None
+    sparse: Layout | None = None
+    layout: Format1Layout | msgspec.UnsetType | None = msgspec.UNSET
     swarm_every: Annotated[int, msgspec.Meta(ge=1)] = 1
     windows_seen: Count = 0
     origin: Count = 0
     ledger: SavedLedger = msgspec.field(default_factory=SavedLedger)
+    packed_tokenizer: bytes | msgspec.UnsetType = msgspec.UNSET  # a .zoey has it among its arrays
+
+
+_KEYS = {*_Record.__struct_fields__, *checkpoint.Checkpoint.__struct_fields__}
 
 
 def load(path: Path, hold: Hold = memory.private_copy) -> State:
@@ -101,7 +115,7 @@ def write(state: State, file: BinaryIO) -> None:
     """It first reads back what it is about to write, so that no save can put a refused file in a good one's place."""
     with state.turns.still():
         try:
-            _restored(json := _json(state), arrays := state.sparse.arrays() if state.sparse else None)
+            _restored(json := _json(state), arrays := _arrays(state), state.tokenizer)
         except (TypeError, *_UNSOUND) as error:
             raise ModelError(f"the model was not saved, since it would not load again: {error}; undo that") from None
         if arrays:
@@ -115,47 +129,73 @@ def write(state: State, file: BinaryIO) -> None:
 def digest(state: State) -> str:
     """A hash of all that is learnt, without the record of what was read. A new format or setting leaves it as it is."""
     with state.turns.still():
-        learnt = msgspec.to_builtins(_record(state, SavedLedger())) | {"config": state.classic.config.differences()}
-        del learnt["format"], learnt["ledger"]
+        learnt = msgspec.to_builtins(checkpoint.saved(state.classic, state.tokens_seen)) | {
+            "config": state.classic.config.differences(),
+            "tokenizer": GPT2.id.name if state.tokenizer is GPT2 else state.tokenizer.id.fingerprint,
+            "size": state.size,
+            "layout": state.sparse and for_digest(state.sparse.layout),
+            **{name: getattr(state, name) for name in ("swarm_every", "windows_seen", "origin")},
+        }
         hashed = hashlib.sha256(msgspec.json.encode(learnt))
         for array in state.sparse.arrays().values() if state.sparse else ():
             hashed.update(array.data)
     return hashed.hexdigest()
 
 
+def _arrays(state: State) -> Arrays | None:
+    packed = state.tokenizer.packed
+    if not state.sparse:
+        return None
+    return state.sparse.arrays() | ({"tokenizer": np.frombuffer(packed, np.uint8)} if packed else {})
+
+
 def _json(state: State) -> bytes:
-    return msgspec.json.encode(msgspec.structs.asdict(_record(state, state.ledger.saved())) | state.other_keys)
-
-
-def _record(state: State, ledger: SavedLedger) -> _Record:
-    return _Record(
-        **checkpoint.saved(state.classic),
+    record = _Record(
+        tokenizer=state.tokenizer.id.name,
+        tokenizer_fingerprint=state.tokenizer.id.fingerprint,
+        seed=state.seed,
         tokens_seen=state.tokens_seen,
         size=state.size,
-        layout=state.sparse.layout if state.sparse else None,
+        sparse=state.sparse.layout if state.sparse else None,
         swarm_every=state.swarm_every,
         windows_seen=state.windows_seen,
         origin=state.origin,
-        ledger=ledger,
+        ledger=state.ledger.saved(),
+        packed_tokenizer=(not state.sparse and state.tokenizer.packed) or msgspec.UNSET,
     )
+    keys = msgspec.structs.asdict(checkpoint.saved(state.classic, state.tokens_seen))
+    for key, value in msgspec.structs.asdict(record).items():
+        if value is not msgspec.UNSET:
+            keys.setdefault(key, value)
+    return msgspec.json.encode(keys | state.other_keys)
 
 
-def _restored(json: bytes | str, arrays: Arrays | None) -> State:
-    record = msgspec.json.decode(json, type=_Record)
-    if record.tokenizer != tokenizer.NAME:
-        raise ValueError(f"its tokenizer is {record.tokenizer!r}")
+def _restored(json: bytes | str, arrays: Arrays | None, tokenizer: Tokenizer | None = None) -> State:
+    of_classic, record = msgspec.json.decode(json, type=checkpoint.Checkpoint), msgspec.json.decode(json, type=_Record)
+    map_arrays = dict(arrays or {})
+    packed = map_arrays.pop("tokenizer").tobytes() if "tokenizer" in map_arrays else record.packed_tokenizer or b""
+    tokenizer = tokenizer or carried(_tokenizer_id(record), packed)
     size, sparse, every = None, None, 1  # a .zoey's organism.json, unzipped, is a classic organism
     if arrays is not None:
-        if not (record.layout and record.size):
-            raise ValueError("it names no size or layout")
-        size, sparse, every = record.size, SparseMap(record.layout, arrays), record.swarm_every
-    classic, ledger = checkpoint.restored(record), Ledger(ledger_room(size), record.ledger)
+        layout = record.layout.layout() if record.layout else record.sparse
+        if not (layout and record.size and map_arrays):
+            raise ValueError("it lacks its size, its layout or its arrays")
+        size, sparse, every = record.size, SparseMap(layout, tokenizer, map_arrays), record.swarm_every
+    ledger = Ledger(ledger_room(size), record.ledger)
     ledger.spells = ledger.spells or [(0, record.tokens_seen)] * bool(record.tokens_seen)  # format 1 kept none
     keys = {} if sparse else msgspec.json.decode(json, type=dict[str, msgspec.Raw])
     return State(
-        *(size, sparse, classic, ledger, every, record.tokens_seen, record.windows_seen, record.origin, record.map_ver),
-        other_keys={key: value.copy() for key, value in keys.items() if key not in _Record.__struct_fields__},
+        *(size, record.seed, tokenizer, sparse, checkpoint.restored(of_classic, tokenizer), ledger, every),
+        *(record.tokens_seen, record.windows_seen, record.origin, of_classic.map_ver),
+        other_keys={key: value.copy() for key, value in keys.items() if key not in _KEYS},
     )
+
+
+def _tokenizer_id(record: _Record) -> TokenizerId:
+    if not record.tokenizer_fingerprint and record.tokenizer != GPT2.id.name:
+        raise ValueError(f"its tokenizer is {record.tokenizer!r}, with no fingerprint")
+    fields = {"name": record.tokenizer, "fingerprint": record.tokenizer_fingerprint or GPT2.id.fingerprint}
+    return msgspec.convert(fields, TokenizerId)
 
 
 def _unpack(file: BinaryIO, name: object, hold: Hold) -> tuple[bytes | str, Archive | None]:
@@ -176,7 +216,7 @@ def _pickled(state: State) -> tuple[Any, ...]:
     with state.turns.still():
         if not state.sparse or (state.file and state.file.tokens_seen == state.tokens_seen):
             return _unpickled, (_json(state), state.sparse and state.file, state.barriers)
-        arrays = {name: array.copy() for name, array in state.sparse.arrays().items()}
+        arrays = {name: array.copy() for name, array in (_arrays(state) or {}).items()}
         return _unpickled, (_json(state), arrays, state.barriers)
 
 

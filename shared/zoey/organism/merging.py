@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from zoey.errors import ModelError, OptionError
+from zoey.hashes import short_hash
 from zoey.memory.dense import CLAMP
-from zoey.memory.sparse import merging
 from zoey.organism import formats
 from zoey.organism.state import State, Turns
+from zoey.resuming.ledger import Ledger
+from zoey.sparse import merging
 from zoey.store.permissions import NONE
-from zoey.text.hashes import short_hash
-from zoey.text.learnt.ledger import Ledger
 
 _NAMES_SHOWN = 5
 _LEAST_OVERLAP = 0.01  # of the smaller model's text that matters; two corpora may well share a licence
@@ -61,8 +61,8 @@ def _joined(states: Sequence[State], origin: int) -> Ledger:
     for part in (state.ledger for state in states):
         # All shards of a list hold the fingerprints of its whole files, and an overflow must not get them twice.
         ledger.join(part, texts=not (part.overflow and part.shards) or any(index == 0 for index, _ in part.shards))
-        if part.marks or part.list_marks:  # format 1 kept the mark of the whole list there
-            ledger.list_marks |= dict.fromkeys(part.shards.values())
+        if part.signatures or part.list_signatures:  # format 1 kept the signature of the whole list there
+            ledger.list_signatures |= dict.fromkeys(part.shards.values())
     ledger.spells = [(origin % (1 << 32), sum(state.tokens_seen for state in states))]
     return ledger
 
@@ -72,6 +72,11 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
         return state.size, state.sparse and state.sparse.layout, state.classic.config
 
     for number, (state, name) in enumerate(zip(states, names, strict=True)):
+        if not state.tokenizer.id.matches(states[0].tokenizer.id):
+            raise ModelError(
+                f"{name} has the tokenizer {state.tokenizer.id}, and {names[0]} has {states[0].tokenizer.id}; "
+                "train all with the same one"
+            )
         if form(state) != form(states[0]):
             differing = (
                 "settings" if state.size == states[0].size else "size" if state.size and states[0].size else "kind"
@@ -87,10 +92,12 @@ def _refuse_incomplete(states: Sequence[State], names: Sequence[str]) -> None:
     """Text that was dealt out must have every shard once. Shards of the same text have the same sum."""
     holders: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     for state, name in zip(states, names, strict=True):
-        for (index, count), mark in state.ledger.shards.items():
-            if index in holders[mark, count]:
-                raise ModelError(f"shard {index}/{count} is repeated: {holders[mark, count][index]} and {name} have it")
-            holders[mark, count][index] = name
+        for (index, count), signature in state.ledger.shards.items():
+            if index in holders[signature, count]:
+                raise ModelError(
+                    f"shard {index}/{count} is repeated: {holders[signature, count][index]} and {name} have it"
+                )
+            holders[signature, count][index] = name
     for (_, count), held in holders.items():
         if len(held) < count:
             missing = itertools.islice((f"{i}/{count}" for i in range(count) if i not in held), _NAMES_SHOWN)

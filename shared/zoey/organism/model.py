@@ -12,8 +12,10 @@ from typing import Any, BinaryIO, Self
 from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
-from zoey.config import Settings
+from zoey.config import Overrides
 from zoey.errors import InputError, ModelError, OptionError, whole_number
+from zoey.inputs import given
+from zoey.inputs.paths import without_secrets
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.organism import explanation, formats, merging, readout, scoring, training
@@ -24,16 +26,16 @@ from zoey.organism.scoring import Evaluation, Reading, Score
 from zoey.organism.state import State
 from zoey.organism.training import Progress
 from zoey.parallel import thread_count
+from zoey.resuming.sources import Ids, Inputs, open_source, read_chunks, read_texts
 from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.store.memory import shared_copy
 from zoey.store.permissions import OWNER_ALONE
 from zoey.swarm import Agent
-from zoey.text import given, tokenizer, words
-from zoey.text.chunks import Cursor, batches, chunks
-from zoey.text.draft import Completion, Draft
-from zoey.text.inputs import without_secrets
-from zoey.text.sources import Ids, Inputs, open_source, read_chunks
+from zoey.text.codec import Tokenizer
+from zoey.text.continuation import Completion, Continuation
+from zoey.text.history import History
+from zoey.text.tokenizer import Named
 from zoey.text.windows import Window
 
 log = logging.getLogger("zoey")
@@ -45,6 +47,8 @@ _SAMPLE_TOKENS = 16  # of a sample's prompt, and of its completion
 class Info:
     format: int
     tokenizer: str
+    tokenizer_fingerprint: str
+    vocabulary: int  # ids
     size: int | None  # the bytes that the file never exceeds; None for the classic organism alone
     seed: int
     step: int  # of the classic organism
@@ -73,9 +77,15 @@ class Organism:
     _replaced_map_ver = SCHEMA  # of the file that the next save replaces
 
     def __init__(
-        self, size: int | str | None = defaults.SIZE, *, seed: int = 0, config: Settings | None = None
+        self,
+        size: int | str | None = defaults.SIZE,
+        *,
+        seed: int = 0,
+        config: Overrides | None = None,
+        tokenizer: Named | None = None,
     ) -> None:
-        self._state = State.new(None if size is None else sizes.parse_size(size), seed, config or {})
+        """`tokenizer` is a `tokenizer.json`, a name on the Hugging Face Hub, or "bytes". It is GPT-2's if left out."""
+        self._state = State.new(None if size is None else sizes.parse_size(size), seed, config or {}, tokenizer)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
@@ -124,7 +134,8 @@ class Organism:
         size: int | str | None = None,
         *,
         seed: int | None = None,
-        config: Settings | None = None,
+        config: Overrides | None = None,
+        tokenizer: Named | None = None,
     ) -> Iterator[Self]:
         """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes.
 
@@ -136,8 +147,10 @@ class Organism:
             if writer.path.exists():
                 model = cls._of(formats.load(Path(path)))
             else:
-                model = cls(None if _names_json(path) else size or defaults.SIZE, seed=seed or 0, config=config)
-            model._state.refuse_changes(path, size, seed, config or {})
+                new_size = None if _names_json(path) else size or defaults.SIZE
+                model = cls(new_size, seed=seed or 0, config=config, tokenizer=tokenizer)
+                tokenizer = model.tokenizer
+            model._state.refuse_changes(path, size, seed, config or {}, tokenizer)
             model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
             try:
                 yield model
@@ -147,6 +160,11 @@ class Organism:
     @property
     def tokens_seen(self) -> int:
         return self._state.tokens_seen
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """Its `encode` and `decode` go between text and ids. It has `size` ids, of which `end` ends a document."""
+        return self._state.tokenizer
 
     def continues(self, other: "Organism") -> bool:
         """Whether this is `other`, or a later stage of it, so that it has all that `other` has learnt."""
@@ -181,7 +199,7 @@ class Organism:
         on_sample: Callable[[str, Completion], None] | None = None,
         blind: bool = False,
     ) -> Progress:
-        """Learn `Files`, a `Path`, or an iterable of documents, each a string or a sequence of GPT-2 ids.
+        """Learn `Files`, a `Path`, or an iterable of documents, each a string or a sequence of ids.
 
         Text in files is learnt once, unless `passes` is given: a file that was begun, or has grown, goes on from where
         it was. Where the model cannot tell, `if_unsure` says whether to "stop", "learn" or "skip".
@@ -196,13 +214,13 @@ class Organism:
 
         def sample(window: Window) -> None:
             if on_sample:
-                tail = tokenizer.decode(self.context(window.tokens[: window.edge]).tokens[-_SAMPLE_TOKENS:])
+                tail = state.tokenizer.decode(self.context(window.tokens[: window.edge]).tokens[-_SAMPLE_TOKENS:])
                 on_sample(tail, self.generate(tail, max_tokens=_SAMPLE_TOKENS))
 
         watchers = training.Watchers(on_progress, on_step, sample, blind)
         with state.turns.training():
             state.set_swarm_every(swarm_every)
-            source = open_source(inputs, state.ledger, passes, if_unsure, own)
+            source = open_source(inputs, state.ledger, state.tokenizer, passes, if_unsure, own)
             state.barriers |= source.barriers
             result = training.train(state, source, threads, self._save_in_place, save_every, watchers)
         if not (result.tokens or result.skipped_files or source.is_share):
@@ -212,18 +230,16 @@ class Organism:
     def eval(self, inputs: Inputs, *, probe: bool = True, threads: int | None = None) -> Evaluation:
         """Score documents together, without learning them. `probe=False` leaves out what each says about itself."""
         threads = thread_count(threads)
-        return scoring.evaluate(Reading(self._state, probe), read_chunks(inputs, threads), threads)
+        return scoring.evaluate(Reading(self._state, probe), read_chunks(inputs, self.tokenizer, threads), threads)
 
     def score(
         self, inputs: Inputs, *, repetition: bool = False, against: "Organism | None" = None, threads: int | None = None
     ) -> list[Score]:
         """Judge each document, with the probe masked."""
-        threads = thread_count(threads)
-        return list(
-            scoring.score(
-                self._state, read_chunks(inputs, threads), threads, repetition, against._state if against else None
-            )
-        )
+        state, other, threads = self._state, against._state if against else None, thread_count(threads)
+        if scoring.shares_tokens(state, other):
+            return list(scoring.score(state, read_chunks(inputs, state.tokenizer, threads), threads, repetition, other))
+        return list(scoring.score_texts(state, read_texts(inputs, state.tokenizer), threads, repetition, other))
 
     def score_parts(
         self,
@@ -236,21 +252,22 @@ class Organism:
         """`score` as a stream, for any number of documents of any length, each given in parts."""
         threads = thread_count(threads)
         given.refuse_unclear(documents)
-        tokens = chunks(batches(documents, Cursor()), threads)
-        return scoring.score(self._state, tokens, threads, repetition, against._state if against else None)
+        return scoring.score_texts(self._state, documents, threads, repetition, against._state if against else None)
 
     def context(self, start: str | Ids = "", *, probe: bool = True) -> Context:
         """The place after a document's start, from which to step token by token."""
-        empty = Context(self._state, tokenizer.as_tokens([]), probe)
-        return empty.step(words.encode(start) if isinstance(start, str) else start)
+        if isinstance(start, str):
+            return Context(self._state, History.of(self.tokenizer.tokens(start), reader=object()), bool(probe))
+        return Context(self._state, History(reader=object()), bool(probe)).step(start)
 
     def distribution(self, start: str | Ids) -> F64:
-        """All 50,257 tokens' probabilities of following a document's start."""
-        return self.context(start).distribution()
+        """Every token's probability of following a document's start."""
+        ids = self.tokenizer.tokens(start) if isinstance(start, str) else self.context(start).tokens
+        return self._state.predictor.distribution(History.of(ids))
 
     def predict(self, text: str, top: int = defaults.TOP) -> list[Prediction]:
         """The likeliest tokens after a document that starts with `text`."""
-        return likeliest(self._state.predictor, words.encode(text), top)
+        return likeliest(self._state.predictor, History.of(self.tokenizer.tokens(text)), top)
 
     def explain(self, text: str, *, probe: bool = True) -> list[Explained]:
         """Each token of one document, with its surprise and the heads that predicted it."""
@@ -266,21 +283,22 @@ class Organism:
         on_text: Callable[[str], object] | None = None,
     ) -> Completion:
         """Continue a text. With a `temperature` it samples, repeatably if given a `seed`. `on_text` hears it grow."""
-        state, draft = self._state, Draft(words.encode(text), on_text)
+        state, continuation = self._state, Continuation(self.tokenizer, self.tokenizer.tokens(text), on_text)
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
         if seed is not None and seed < 0:
             raise OptionError(f"the seed must be 0 or more, not {seed}")
         if state.sparse:
-            return readout.complete(state.sparse.distribution, draft, max_tokens, temperature, seed)
+            return readout.complete(state.sparse.distribution, continuation, max_tokens, temperature, seed)
         if temperature:
             raise OptionError("the classic organism never samples; leave the temperature out, or use a .zoey model")
-        return state.classic.generate(draft, state.tokens_seen, CpuCleanup(), max_tokens)
+        return state.classic.generate(continuation, state.tokens_seen, CpuCleanup(1, state.tokenizer), max_tokens)
 
     def info(self) -> Info:
         state, classic = self._state, self._state.classic
         return Info(
-            *(formats.FORMAT, tokenizer.NAME, state.size, classic.seed, classic.step, state.tokens_seen),
+            *(formats.FORMAT, state.tokenizer.id.name, state.tokenizer.id.fingerprint, state.tokenizer.size),
+            *(state.size, state.seed, classic.step, state.tokens_seen),
             *(classic.best_score, classic.eval_best_acc, state.swarm_every, formats.digest(state)),
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),

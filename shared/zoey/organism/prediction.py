@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoey.arrays import Tokens
 from zoey.classic.perplexity import ResidualSoftmax
 from zoey.errors import OptionError
-from zoey.memory.sparse import SparseMap
-from zoey.memory.sparse.forecast import MOST
-from zoey.text.tokenizer import END_OF_TEXT, decode
+from zoey.sparse import SparseMap
+from zoey.sparse.forecast import MOST
+from zoey.text.codec import Tokenizer
+from zoey.text.history import History
 
 
 @dataclass(slots=True)  # not frozen, which would add a fifth to the time of a prediction
@@ -20,7 +20,7 @@ class Prediction:
     probability: float
 
 
-def likeliest(predictor: SparseMap | ResidualSoftmax, history: Tokens, top: int) -> list[Prediction]:
+def likeliest(predictor: SparseMap | ResidualSoftmax, history: History, top: int) -> list[Prediction]:
     """Likeliest first, with ties to the lower id."""
     if top < 1:
         raise OptionError(f"top must be 1 or more, not {top}")
@@ -30,9 +30,10 @@ def likeliest(predictor: SparseMap | ResidualSoftmax, history: Tokens, top: int)
         distribution = predictor.distribution(history)
         ids = np.argsort(-distribution, kind="stable")[:top]
         rows = np.column_stack([ids, distribution[ids]]).tolist()
-    return [Prediction(number := int(token), _shown(number), probability) for token, probability in rows]
+    tokenizer = predictor.tokenizer
+    return [Prediction(number := int(token), _shown(tokenizer, number), probability) for token, probability in rows]
 
 
-@functools.cache
-def _shown(token: int) -> str:
-    return "<|endoftext|>" if token == END_OF_TEXT else decode([token])
+@functools.lru_cache(1 << 16)
+def _shown(tokenizer: Tokenizer, token: int) -> str:
+    return tokenizer.spelling(token)

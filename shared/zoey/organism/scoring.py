@@ -1,20 +1,19 @@
 """Scores of documents, one by one and together."""
 
-import functools
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from zoey.arrays import I64, U8
+from zoey.arrays import I64
 from zoey.errors import InputError
 from zoey.organism.state import State
 from zoey.parallel import ordered_map
-from zoey.text.chunks import Chunk
-from zoey.text.tokenizer import END_OF_TEXT, token_bytes
+from zoey.text.chunks import Chunk, Position, chunks, passages
 from zoey.text.windows import WINDOW, Window, windows
 
 # Scores do not depend on the window's length, and a longer one goes over its history less often.
@@ -22,6 +21,7 @@ _LENGTH = 4 * WINDOW
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 # Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
 _NAT = 1 << 26
+_TOKENS, _BYTES, _LOSSES = range(3)  # the columns of a document's sums
 
 
 class Reading(NamedTuple):
@@ -48,69 +48,124 @@ class Score:
     perplexity: float
     bits_per_byte: float | None  # None for an empty document
     repetition: float | None = None  # if asked for: this perplexity / that with the probe
-    difference: float | None = None  # if asked for: its bits a token, less another model's
+    difference: float | None = None  # if asked for: its bits a token less another model's, or bits a byte
 
 
-def evaluate(reading: Reading, chunks: Iterable[Chunk], threads: int) -> Evaluation:
-    documents = tokens = size = loss = 0
-    for sums in _by_document([reading], chunks, threads):
+def evaluate(reading: Reading, tokens: Iterable[Chunk], threads: int) -> Evaluation:
+    documents = count = size = loss = 0
+    for sums in _by_document([reading], tokens, threads):
         more_tokens, more_size, more_loss = sums.sum(axis=0).tolist()
-        documents, tokens, size, loss = documents + len(sums), tokens + more_tokens, size + more_size, loss + more_loss
+        documents, count, size, loss = documents + len(sums), count + more_tokens, size + more_size, loss + more_loss
     if not documents:
         raise InputError("the input holds no documents; give some text to score")
     nats = loss / _NAT
-    return Evaluation(documents, tokens, size, math.exp(nats / tokens), nats / math.log(2) / size if size else None)
+    return Evaluation(documents, count, size, math.exp(nats / count), nats / math.log(2) / size if size else None)
+
+
+def shares_tokens(state: State, against: State | None) -> bool:
+    return not against or against.tokenizer.id.matches(state.tokenizer.id)
 
 
 def score(
-    state: State, chunks: Iterable[Chunk], threads: int, repetition: bool, against: State | None
+    state: State, tokens: Iterable[Chunk], threads: int, repetition: bool, against: State | None
 ) -> Iterator[Score]:
-    readings = [
-        Reading(state, False),
-        *[Reading(state, True)] * repetition,
-        *([Reading(against, False)] if against else []),
+    """`against` has the same tokenizer."""
+    readings = [*_readings(state, repetition), *([Reading(against, False)] if against else [])]
+    for sums in _by_document(readings, tokens, threads):
+        yield from _scores(sums, repetition, sums[:, _TOKENS] if against else None)
+
+
+def score_texts(
+    state: State, documents: Iterable[Iterable[str]], threads: int, repetition: bool, against: State | None
+) -> Iterator[Score]:
+    """Under another tokenizer, `against` is compared by the byte."""
+    if not against or shares_tokens(state, against):
+        yield from score(state, _tokenized(state, documents, threads), threads, repetition, against)
+        return
+    copies = [
+        _Copy(each) for each in itertools.tee(part for parts in documents for part in itertools.chain(parts, [None]))
     ]
-    for sums in _by_document(readings, chunks, threads):
-        tokens, sizes, losses = sums[:, 0], sums[:, 1].tolist(), sums[:, 2:] / _NAT
-        gains = (losses[:, :1] - losses) / tokens[:, None]  # of each other reading, in nats a token
-        yield from map(
-            Score,
-            tokens.tolist(),
-            map(math.exp, (losses[:, 0] / tokens).tolist()),
-            (
-                bits / size if size else None
-                for bits, size in zip((losses[:, 0] / math.log(2)).tolist(), sizes, strict=True)
-            ),
-            map(math.exp, gains[:, 1].tolist()) if repetition else itertools.repeat(None),
-            (gains[:, -1] / math.log(2)).tolist() if against else itertools.repeat(None),
-        )
+    sides = {
+        side: _by_document(readings, _tokenized(readings[0].state, copies[side], threads), threads)
+        for side, readings in enumerate([_readings(state, repetition), [Reading(against, False)]])
+    }
+    ours, theirs = np.empty((0, _LOSSES + 1 + repetition), np.int64), np.empty((0, _LOSSES + 1), np.int64)
+    while sides:
+        side = min(sides, key=lambda side: copies[side].taken)  # so that little text waits for the one behind
+        if (sums := next(sides[side], None)) is None:
+            del sides[side]
+            continue
+        ours, theirs = (ours, np.vstack([theirs, sums])) if side else (np.vstack([ours, sums]), theirs)
+        done = min(len(ours), len(theirs))
+        yield from _scores(np.hstack([ours[:done], theirs[:done, _LOSSES:]]), repetition, ours[:done, _BYTES].clip(1))
+        ours, theirs = ours[done:], theirs[done:]
 
 
-def _by_document(readings: Sequence[Reading], chunks: Iterable[Chunk], threads: int) -> Iterator[I64]:
+class _Copy:
+    """Documents, from their parts with a None after each document's."""
+
+    def __init__(self, parts: Iterator[str | None]) -> None:
+        self._parts, self.taken = parts, 0
+
+    def __iter__(self) -> Iterator[Iterator[str]]:
+        return map(self._document, self._parts)
+
+    def _document(self, part: str | None) -> Iterator[str]:
+        self.taken += 1
+        while part is not None:
+            self.taken += len(part)
+            yield part
+            part = next(self._parts)
+
+
+def _tokenized(state: State, documents: Iterable[Iterable[str]], threads: int) -> Iterator[Chunk]:
+    return chunks(passages(documents, Position(), state.tokenizer), state.tokenizer, threads)
+
+
+def _readings(state: State, repetition: bool) -> list[Reading]:
+    return [Reading(state, False), *[Reading(state, True)] * repetition]
+
+
+def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Score]:
+    """The last loss may be another model's. Its difference is then divided by `compared_by`."""
+    tokens, sizes, losses = sums[:, _TOKENS], sums[:, _BYTES].tolist(), sums[:, _LOSSES:] / _NAT
+    own, nothing = losses[:, 0], itertools.repeat(None)
+    return map(
+        Score,
+        tokens.tolist(),
+        map(math.exp, (own / tokens).tolist()),
+        (bits / size if size else None for bits, size in zip((own / math.log(2)).tolist(), sizes, strict=True)),
+        map(math.exp, ((own - losses[:, 1]) / tokens).tolist()) if repetition else nothing,
+        nothing if compared_by is None else ((own - losses[:, -1]) / compared_by / math.log(2)).tolist(),
+    )
+
+
+def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: int) -> Iterator[I64]:
     """Batches of rows, one a document: its tokens, its bytes, and each reading's loss."""
-    predictors = [(each.state.predictor, each.probe) for each in readings]
+    predictors, tokenizer = [(each.state.predictor, each.probe) for each in readings], readings[0].state.tokenizer
+    sizes = deque([0])  # of the documents that have no row yet, of which the last is still growing
+
+    def sized(chunk: Chunk) -> Chunk:
+        first, *others = chunk.sizes(tokenizer)
+        sizes[-1] += first
+        sizes.extend(others)
+        return chunk
 
     def measure(window: Window) -> I64:
         """The sums of each document that ends in the window, and then of what is left."""
         tokens = window.tokens[window.start :]
-        starts = np.append(0, np.flatnonzero(tokens == END_OF_TEXT) + 1)
-        sums = np.zeros((len(starts), 2 + len(predictors)), np.int64)
-        sums[:, 0] = np.append(starts[1:], len(tokens)) - starts
+        starts = np.append(0, np.flatnonzero(tokens == tokenizer.end) + 1)
+        sums = np.zeros((len(starts), _LOSSES + len(predictors)), np.int64)
+        sums[:, _TOKENS] = np.append(starts[1:], len(tokens)) - starts
         starts = starts[: len(starts) - (starts[-1] == len(tokens))]
-        sums[: len(starts), 1] = np.add.reduceat(_lengths().take(tokens), starts, dtype=np.int64)
-        for column, (predictor, probe) in enumerate(predictors, 2):
+        for column, (predictor, probe) in enumerate(predictors, _LOSSES):
             nats = np.log(predictor.probabilities(window.tokens, window.start, probe)) * -_NAT
             sums[: len(starts), column] = np.add.reduceat(np.rint(nats).astype(np.int64), starts)
         return sums
 
     length = _LENGTH if all(each.state.sparse for each in readings) else _CLASSIC_LENGTH
-    unfinished = np.zeros(2 + len(readings), np.int64)
-    for sums in ordered_map(measure, windows(chunks, length), threads):
+    unfinished = np.zeros(_LOSSES + len(readings), np.int64)
+    for sums in ordered_map(measure, windows(map(sized, source), tokenizer.end, length), threads):
         sums[0] += unfinished
-        unfinished = sums[-1]
+        sums[:-1, _BYTES], unfinished = [sizes.popleft() for _ in range(len(sums) - 1)], sums[-1]
         yield sums[:-1]
-
-
-@functools.cache
-def _lengths() -> U8:
-    return np.fromiter(map(len, token_bytes()), np.uint8)

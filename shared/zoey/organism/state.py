@@ -1,6 +1,8 @@
 """All that a model is."""
 
+import bisect
 import contextlib
+import logging
 import threading
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,17 +15,23 @@ import msgspec
 from zoey import defaults, sizes
 from zoey.classic import Classic
 from zoey.classic.perplexity import ResidualSoftmax
-from zoey.config import Config, Settings
+from zoey.config import Config, Overrides
 from zoey.errors import OptionError, whole_number
 from zoey.memory.dense import SCHEMA
-from zoey.memory.sparse import Layout, SparseMap
+from zoey.resuming.ledger import Ledger
+from zoey.sparse import Layout, SparseMap
 from zoey.store import archive
 from zoey.store.permissions import NONE, Barriers
 from zoey.swarm import Swarm
-from zoey.text.learnt.ledger import Ledger
+from zoey.text.builtin import GPT2
+from zoey.text.codec import Tokenizer
+from zoey.text.tokenizer import Named, open_tokenizer
+
+log = logging.getLogger("zoey")
 
 # Room kept from the start for organism.json, apart from its swarm and its ledger's hashes.
 _JSON_ROOM = 18 << 10
+_TOKENIZER_STEP = 4 << 10  # its room is rounded up, so that another version of xz is unlikely to change the layout
 _MOST_LEDGER_ROOM = 1 << 20
 _CLASSIC_LEDGER_ROOM = 6000
 
@@ -68,6 +76,8 @@ class Turns:
 @dataclass
 class State:
     size: int | None  # None, like `sparse`, for the classic organism alone
+    seed: int
+    tokenizer: Tokenizer
     sparse: SparseMap | None
     classic: Classic
     ledger: Ledger
@@ -82,24 +92,31 @@ class State:
     turns: Turns = field(default_factory=Turns)
 
     @classmethod
-    def new(cls, size: int | None, seed: int, settings: Settings) -> "State":
+    def new(cls, size: int | None, seed: int, settings: Overrides, named: Named | None = None) -> "State":
         if not 0 <= (seed := whole_number(seed, "the seed")) < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
-        config = Config().changed(settings)
-        classic, ledger = Classic.new(config, seed), Ledger(ledger_room(size))
+        config, tokenizer = Config().changed(settings), GPT2 if named is None else open_tokenizer(named)
+        classic, ledger = Classic.new(config, seed, tokenizer), Ledger(ledger_room(size))
         if size is None:
-            return cls(None, None, classic, ledger)
-        layout = Layout.within(size - archive.OVERHEAD - _JSON_ROOM - Swarm.room(config.swarm) - ledger_room(size))
-        return cls(size, SparseMap(layout), classic, ledger, defaults.SWARM_EVERY)
+            return cls(None, seed, tokenizer, None, classic, ledger)
+        sparse = SparseMap(_layout(size, config, tokenizer), tokenizer)
+        return cls(size, seed, tokenizer, sparse, classic, ledger, defaults.SWARM_EVERY)
 
-    def refuse_changes(self, name: object, size: int | None, seed: int | None, settings: Settings) -> None:
+    def refuse_changes(
+        self, name: object, size: int | None, seed: int | None, settings: Overrides, named: Named | None
+    ) -> None:
         """Options that are given must agree with what the model has for life."""
         if size and not self.size:
             raise OptionError(f"{name} is the classic organism alone, whose size is fixed; leave --size out")
+        if named is not None and not (other := open_tokenizer(named, self.tokenizer).id).matches(self.tokenizer.id):
+            raise OptionError(
+                f"{name} has the tokenizer {self.tokenizer.id} for life, not {other}; "
+                "leave that option out, or start a new model"
+            )
         wanted = self.classic.config.changed(settings).settings()
         for option, asked, actual in (
             ("size", size and sizes.format_size(size), self.size and sizes.format_size(self.size)),
-            ("seed", seed, self.classic.seed),
+            ("seed", seed, self.seed),
             *((key, wanted[key], value) for key, value in self.classic.config.settings().items()),
         ):
             if asked not in (None, actual):
@@ -114,7 +131,8 @@ class State:
     @property
     def lineage(self) -> str:
         """The same for every stage of one model, and different for models that were set up or began otherwise."""
-        origin = [self.size, self.classic.seed, self.classic.config.differences(), self.origin]
+        origin: list[object] = [self.size, self.seed, self.classic.config.differences(), self.origin]
+        origin += [self.tokenizer.id.fingerprint] * (self.tokenizer is not GPT2)  # which leaves format 1's as they were
         return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
     def continues(self, other: "State") -> bool:
@@ -126,6 +144,25 @@ class State:
     @property
     def predictor(self) -> SparseMap | ResidualSoftmax:
         return self.sparse or ResidualSoftmax(self.classic.map)
+
+
+def _layout(size: int, config: Config, tokenizer: Tokenizer) -> Layout:
+    """The sparse map gets what the rest of the file leaves."""
+    packed = len(tokenizer.packed) and (len(tokenizer.packed) + archive.OVERHEAD) // _TOKENIZER_STEP + 1
+    fixed = archive.OVERHEAD + _JSON_ROOM + Swarm.room(config.swarm) + packed * _TOKENIZER_STEP
+
+    def within(size: int) -> Layout | None:
+        return Layout.within(size - fixed - ledger_room(size), tokenizer.size)
+
+    if not (layout := within(size)):
+        least = bisect.bisect_left(range(sizes.LARGEST >> 10), True, key=lambda kib: bool(within(kib << 10)))
+        raise OptionError(
+            f"{sizes.format_size(size)} is too small for a model with the tokenizer {tokenizer.id.name}; "
+            f"the least size that fits is {least}KiB"
+        )
+    if packed and 4 * layout.cells < size / 2:
+        log.warning("the tokenizer leaves only %d%% of the model's size for learning", 400 * layout.cells // size)
+    return layout
 
 
 def ledger_room(size: int | None) -> int:

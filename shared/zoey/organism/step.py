@@ -11,10 +11,10 @@ import numpy as np
 
 from zoey.arrays import F32
 from zoey.classic import StepReport
+from zoey.hashes import short_hash
 from zoey.memory import Cleanup, CpuCleanup
-from zoey.memory.sparse import SparseMap, mixer
 from zoey.organism.state import State
-from zoey.text.hashes import short_hash
+from zoey.sparse import SparseMap, mixer
 from zoey.text.windows import WINDOW, Window
 
 # Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many
@@ -48,7 +48,7 @@ class Learner:
         self._probing = ThreadPoolExecutor(1) if self._aside else None
         self._reads: deque[Future[F32]] = deque()
         self._threads = 1 if state.sparse else threads
-        self._cleanup = cleanup or CpuCleanup(self._threads)
+        self._cleanup = cleanup or CpuCleanup(self._threads, state.tokenizer)
         self._steps: deque[Future[StepReport]] = deque()
         self._reports: deque[StepReport] = deque()
         self._loss, self._weighed = 0.0, 0
@@ -75,7 +75,8 @@ class Learner:
     def learn(self, window: Window) -> None:
         state = self._state
         if not state.windows_seen:
-            state.origin = zlib.crc32(window.tokens.tobytes())
+            narrow = state.tokenizer.size <= 1 << 16  # then ids are hashed in 16 bits, as in format 1
+            state.origin = zlib.crc32(window.tokens.astype("<u2" if narrow else "<u4").tobytes())
         if self._spell is None:
             self._spell = short_hash(state.tokens_seen, self._source, data=window.tokens.tobytes()) % (1 << 32)
             state.ledger.spells.append((self._spell, state.tokens_seen))
@@ -122,7 +123,7 @@ class Learner:
         state = self._state
         every = self._read_every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
         rate = mixer.rate(state.tokens_seen) if state.windows_seen % every == 0 else 0.0
-        clock = (state.classic.seed * _SEED_STRIDE + state.tokens_seen) % (1 << 62)
+        clock = (state.seed * _SEED_STRIDE + state.tokens_seen) % (1 << 62)
         length = _FIRST_SLICES if state.tokens_seen < WINDOW else window.length
         for start in range(window.start, len(window.tokens), length):
             job = sparse.learn(window.tokens[: start + length], start, clock + start - window.start, rate)

@@ -9,7 +9,7 @@ from zoey.classic import StepReport
 from zoey.organism.interrupts import Interrupts
 from zoey.organism.state import State
 from zoey.organism.step import Learner
-from zoey.text.sources import Source
+from zoey.resuming.sources import Source
 from zoey.text.windows import Window
 
 WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
@@ -81,7 +81,7 @@ def train(
                 with interrupts.held(), state.turns.step:
                     whole = False
                     learner.learn(window)
-                    source.advance(window.following)
+                    state.ledger.apply(source.advance(window.following))
                     whole = True
                 report_steps()
                 if on_progress:
@@ -95,6 +95,6 @@ def train(
         save_changes()
         if state.tokens_seen == first and (source.skipped or source.is_share):  # only the ledger can have news
             with interrupts.held(), state.turns.step:
-                if source.advance(None):
+                if state.ledger.apply(source.advance(None)):
                     save()
     return progress()

@@ -1,7 +1,6 @@
 """The one writer of model files: a lock, a fixed temporary name, fsync, rename, and fsync of the folder."""
 
 import contextlib
-import fcntl
 import functools
 import glob
 import os
@@ -24,17 +23,15 @@ class Writer:
         self._lock, self._temporary = (self.path.parent / f".{self.path.name}.{end}" for end in ("lock", "tmp"))
 
     def __enter__(self) -> Self:
+        import filelock  # which a command that only reads need not wait for
+
         with self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             while True:
                 self._held = os.open(self._lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-                try:
-                    fcntl.flock(self._held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                if not filelock.lock_descriptor(self._held, blocking=False):
                     os.close(self._held)
-                    raise ModelError(
-                        f"another {self._holder} is writing {self.path}; let it end, or use another path"
-                    ) from None
+                    raise ModelError(f"another {self._holder} is writing {self.path}; let it end, or use another path")
                 if os.fstat(self._held).st_nlink:
                     return self
                 os.close(self._held)  # the last holder removed this lock file just as we opened it

@@ -56,16 +56,18 @@ def shared_copy(file: BinaryIO) -> memoryview:
 @contextlib.contextmanager
 def _links() -> Iterator[Path]:
     """The folder of links, locked, so that processes which start together make one copy."""
+    import filelock  # which a small model need not wait for
+
     folder = Path(tempfile.gettempdir()) / f"zoey-models-{os.geteuid()}"
     folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
     held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         if (status := os.fstat(held)).st_uid != os.geteuid() or status.st_mode & 0o077:
             raise PermissionError(folder)
-        fcntl.flock(held, fcntl.LOCK_EX)
+        filelock.lock_descriptor(held, poll_interval=0.01)
         yield folder
     finally:
-        fcntl.flock(held, fcntl.LOCK_UN)  # closing is not enough if another thread has forked meanwhile
+        filelock.unlock_descriptor(held)  # closing is not enough if another thread has forked meanwhile
         os.close(held)
 
 

@@ -1,1 +1,1 @@
-"""Text as Zoey reads it: GPT-2 tokens, documents, and windows."""
+"""Tokenizers, and the way from documents to windows of tokens."""

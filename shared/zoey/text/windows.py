@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoey.arrays import Tokens
-from zoey.text.chunks import Chunk, Cursor
-from zoey.text.tokenizer import END_OF_TEXT
+from zoey.text.chunks import Chunk, Position
 
 WINDOW = 4096
 HISTORY = 4096
@@ -30,7 +29,7 @@ class Window(NamedTuple):
     start: int
     burst: Tokens  # the tokens after the window, or its own last ones at the end of a source
     edge: int  # the burst follows `tokens[:edge]`
-    following: Cursor | None  # where the source goes on, or None at its end
+    following: Position | None  # where the source goes on, or None at its end
     alternatives: tuple[Alternative, ...] = ()
 
     @property
@@ -38,9 +37,9 @@ class Window(NamedTuple):
         return len(self.tokens) - self.start
 
 
-def windows(source: Iterable[Chunk], length: int = WINDOW) -> Iterator[Window]:
+def windows(source: Iterable[Chunk], end_of_text: int, length: int = WINDOW) -> Iterator[Window]:
     """Consecutive windows, across documents. Only the last may be short, and how the chunks fall changes none."""
-    buffer = _Buffer()
+    buffer = _Buffer(end_of_text)
     for chunk in source:
         buffer.add(chunk)
         while buffer.waiting >= length + BURST:
@@ -52,11 +51,12 @@ def windows(source: Iterable[Chunk], length: int = WINDOW) -> Iterator[Window]:
 class _Buffer:
     """The next window's history, then the tokens that wait to be given."""
 
-    def __init__(self) -> None:
-        self._held: Tokens = np.empty(0, np.uint16)
+    def __init__(self, end_of_text: int) -> None:
+        self._end_of_text = end_of_text
+        self._held: Tokens = np.empty(0, np.uint32)
         self._start = 0  # where the history ends
         self._offset = 0  # the place of `_held` in the stream
-        self._origins: deque[tuple[int, Cursor]] = deque()  # where in the stream each held chunk starts
+        self._origins: deque[tuple[int, Position]] = deque()  # where in the stream each held chunk starts
         self._learnt = 0  # tokens still to pass over
 
     @property
@@ -77,7 +77,7 @@ class _Buffer:
     def take(self, length: int) -> Window:
         start, end = self._start, self._start + length
         tokens, burst = self._held[:end], self._held[end : end + BURST]
-        boundaries = np.flatnonzero(tokens[-HISTORY:] == END_OF_TEXT)
+        boundaries = np.flatnonzero(tokens[-HISTORY:] == self._end_of_text)
         spent = max(end - HISTORY, 0) + (int(boundaries[-1]) + 1 if len(boundaries) else 0)
         self._held, self._start, self._offset = self._held[spent:], end - spent, self._offset + spent
         while len(self._origins) > 1 and self._origins[1][0] <= self._offset:
@@ -86,4 +86,6 @@ class _Buffer:
             edge = max(end - BURST, start)
             return Window(tokens, start, tokens[edge:], edge, None)
         place, (file, character, dropped) = self._origins[0]
-        return Window(tokens, start, burst, end, Cursor(file, character, dropped + self._offset + self._start - place))
+        return Window(
+            tokens, start, burst, end, Position(file, character, dropped + self._offset + self._start - place)
+        )

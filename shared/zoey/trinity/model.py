@@ -16,10 +16,10 @@ import numpy as np
 from zoey import defaults
 from zoey.arrays import F64, I32
 from zoey.errors import InputError, ModelError, OptionError, UnsoundModel, whole_number
+from zoey.inputs.files import Files
+from zoey.inputs.paths import guarding
 from zoey.store.atomic import Writer, reading
 from zoey.store.permissions import NONE, Barriers, barriers_of
-from zoey.text.files import Files
-from zoey.text.inputs import guarding
 from zoey.trinity import file, forward, training
 from zoey.trinity.baselines import Baseline, baselines
 from zoey.trinity.file import Metadata

@@ -21,12 +21,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from zoey.errors import OptionError, ZoeyError
+from zoey.settings import Settings
 from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2
 from zoey.wire.addresses import address
 from zoey.wire.calls import MOST_LONG_CALLS, MOST_TEXT_BYTES, Call, CallError, long_call
 from zoey.wire.secret import read_file
-from zoey.wire.settings import Common
 
 log = logging.getLogger("zoey")
 
@@ -53,7 +53,7 @@ class Control:
         self._servers: list[grpc.aio.Server] = []
         self._held = 0
 
-    async def start(self, settings: Common, secret: str | None) -> None:
+    async def start(self, settings: Settings, port: int, secret: str | None) -> None:
         if bool(settings.tls_cert) != bool(settings.tls_key):
             raise OptionError("TLS needs both --tls-cert and --tls-key")
         await self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
@@ -64,10 +64,10 @@ class Control:
         handlers = {method.name: self._handler(method, getattr(self._calls, method.name)) for method in service.methods}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
         reflection.enable_server_reflection([service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-        await self._start(server, settings.host, settings.port, _credentials(settings) if settings.tls_cert else None)
+        await self._start(server, settings.host, port, _credentials(settings) if settings.tls_cert else None)
         if settings.health_port or settings.tls_cert:
             probes = grpc.aio.server(options=_OPTIONS)
-            await self._start(probes, settings.host, settings.health_port or settings.port + 100, None)
+            await self._start(probes, settings.host, settings.health_port or port + 100, None)
 
     async def set_ready(self, ready: bool) -> None:
         states = health_pb2.HealthCheckResponse
@@ -155,5 +155,5 @@ class _TokenGuard(grpc.aio.ServerInterceptor):
         await context.abort(grpc.StatusCode.UNAUTHENTICATED, advice)
 
 
-def _credentials(settings: Common) -> grpc.ServerCredentials:
+def _credentials(settings: Settings) -> grpc.ServerCredentials:
     return grpc.ssl_server_credentials([(read_file(settings.tls_key), read_file(settings.tls_cert))])

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from zoey.arrays import U8
 from zoey.errors import ZoeyError
 from zoey.memory.cleanup import BINS, Cleanup, Recall
-from zoey.memory.items import ROWS
 from zoey.vsa import DIMENSIONS
 from zoey.wire.messages import Job, Refused, Result
 
@@ -47,7 +46,8 @@ def _form(job: Job) -> tuple[int, int, bool]:
     return job.top, len(job.tokens) // 4 // count_queries(job), job.histogram
 
 
-def read_result(job: Job, result: Result) -> Recall:
+def read_result(job: Job, result: Result, rows: int) -> Recall:
+    """`rows` is the length of the item memory."""
     count = count_queries(job)
     try:
         ids, dots = (np.frombuffer(data, "<i4").reshape(count, job.top) for data in (result.ids, result.dots))
@@ -57,7 +57,7 @@ def read_result(job: Job, result: Result) -> Recall:
         if not job.histogram:
             return Recall(ids, dots, given, None, np.frombuffer(result.summary, "<f8").reshape(count))
         histogram = np.frombuffer(result.summary, "<i4").reshape(count, BINS)
-        if histogram.min() < 0 or (histogram.sum(axis=1) != ROWS).any():
+        if histogram.min() < 0 or (histogram.sum(axis=1) != rows).any():
             raise ValueError("a histogram does not count every row once")
         return Recall(ids, dots, given, histogram, None)
     except ValueError as error:

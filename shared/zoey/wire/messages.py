@@ -5,10 +5,11 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
+from zoey.hashes import Count
+from zoey.inputs.warehouse import MOST_ALTERNATIVES, Extent
+from zoey.resuming.ledger import Change, SavedLedger
 from zoey.sizes import LARGEST
-from zoey.text.hashes import Count
-from zoey.text.learnt.ledger import Change, SavedLedger
-from zoey.text.warehouse import MOST_ALTERNATIVES
+from zoey.text.codec import TokenizerId
 from zoey.text.windows import BURST, HISTORY, WINDOW
 
 VERSION = 2
@@ -19,7 +20,7 @@ PIECE_BYTES = 1 << 20
 JOB_QUERIES = 512
 
 Name = Annotated[str, Meta(max_length=200)]
-Place: TypeAlias = tuple[Count, Count, Count]  # a Cursor
+Place: TypeAlias = tuple[Count, Count, Count]  # a Position
 Cause = Literal["garbage", "oversized", "wrong_version", "unauthenticated", "out_of_turn", "bad_argument"]
 
 
@@ -60,9 +61,7 @@ class FilesOffer(Offer, frozen=True):
 
 
 class WarehouseOffer(Offer, frozen=True):
-    id: Count
-    first: Count
-    end: Count
+    warehouse: Extent
     demo: bool = False
 
 
@@ -72,6 +71,7 @@ class StoreOffer(Offer, frozen=True):
 
 class CleanerOffer(Offer, frozen=True):
     credit: Annotated[int, Meta(ge=1, le=16)]  # jobs that it will hold at once
+    tokenizer: TokenizerId  # whose item memory it has
 
 
 class ReaderOffer(Offer, frozen=True):
@@ -79,16 +79,18 @@ class ReaderOffer(Offer, frozen=True):
 
 
 class Start(Message, frozen=True):
-    cursor: Place
+    position: Place
     tokens_seen: Count
     credit: Annotated[int, Meta(ge=1, le=16)]  # batches that may be unacknowledged
+    tokenizer: TokenizerId  # the model's
+    packed_tokenizer: bytes
     ledger: SavedLedger | None = None  # for a teacher of files, which works out what is left of them
 
 
 class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
-    tokens: Annotated[bytes, Meta(min_length=2, max_length=2 * (HISTORY + WINDOW))]  # little-endian 16-bit ids
+    tokens: Annotated[bytes, Meta(min_length=4, max_length=4 * (HISTORY + WINDOW))]  # little-endian 32-bit ids
     start: Annotated[int, Meta(ge=0, le=HISTORY)]
-    burst: Annotated[bytes, Meta(min_length=2, max_length=2 * BURST)]
+    burst: Annotated[bytes, Meta(min_length=4, max_length=4 * BURST)]
     edge: Count
     following: Place | None
     alternatives: Annotated[
@@ -103,7 +105,7 @@ class Entries(Message, frozen=True):
 
 
 class Batch(Message, frozen=True):
-    cursor: Place  # where its first window starts
+    position: Place  # where its first window starts
     windows: Annotated[list[PackedWindow], Meta(max_length=BATCH_WINDOWS)]  # none, if the files hold nothing new
     change: Change | None = None  # to the ledger, once windows of files are learnt
 
@@ -111,7 +113,7 @@ class Batch(Message, frozen=True):
 class Learnt(Message, frozen=True):
     """Acknowledges the oldest batch, and returns its credit."""
 
-    cursor: Place | None
+    position: Place | None
     tokens_seen: Count
 
 

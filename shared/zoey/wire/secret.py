@@ -4,8 +4,18 @@ import os
 from pathlib import Path
 
 from zoey.errors import OptionError
+from zoey.settings import Settings
+from zoey.wire.addresses import is_loopback
 
 SHORTEST_SECRET = 16
+
+
+def service_secret(settings: Settings) -> str | None:
+    """The secret, if there is one. Refuses to listen beyond loopback unprotected."""
+    secret = read_secret(settings.secret_file)
+    if not (secret or settings.trusted_network or is_loopback(settings.host)):
+        raise OptionError(f"listening on {settings.host} needs ZOEY_SECRET, --secret-file or --trusted-network")
+    return secret
 
 
 def read_secret(file: str | os.PathLike[str] | None) -> str | None:

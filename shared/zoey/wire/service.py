@@ -10,17 +10,22 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NoReturn, TypeVar
 
 import grpc
+import typer
 
-from zoey.errors import ZoeyError
-from zoey.wire.addresses import address
+from zoey import defaults
+from zoey.errors import MISCONFIGURED, OptionError, ZoeyError
+from zoey.settings import Settings
+from zoey.settings.command import App
+from zoey.settings.options import read_settings, taking
+from zoey.wire.addresses import OFFSETS, address
 from zoey.wire.calls import Call, CallError, long_call
 from zoey.wire.control import Control
-from zoey.wire.flags import Settings, parse
 from zoey.wire.link import TICK, Node, first_error
-from zoey.wire.settings import MISCONFIGURED, Common
+from zoey.wire.secret import service_secret
 from zoey.wire.telemetry import Metrics, start_logging
 
 Result = TypeVar("Result")
@@ -28,17 +33,17 @@ Result = TypeVar("Result")
 log = logging.getLogger("zoey")
 
 
-class Service(abc.ABC, Generic[Settings]):
+class Service(abc.ABC):
     """Methods with capital names answer the gRPC calls of those names, each on a thread."""
 
     NAME: ClassVar[str]
     GRPC_NAME: ClassVar[str]
-    SETTINGS: ClassVar[type[Common]]
+    OPTIONS: ClassVar[tuple[str, ...]]  # the settings that it takes
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.node = Node(settings.secret(), settings.peer_timeout)
-        self.name = f"{socket.gethostname()[:150]}:{settings.port}"
+        self.settings, self.port = settings, settings.port or defaults.PORT + OFFSETS[self.GRPC_NAME]
+        self.node = Node(service_secret(settings), settings.peer_timeout)
+        self.name = f"{socket.gethostname()[:150]}:{self.port}"
         self.loop = asyncio.get_running_loop()
         self._tasks = asyncio.TaskGroup()
         self._background: set[asyncio.Task[None]] = set()
@@ -92,11 +97,26 @@ class Service(abc.ABC, Generic[Settings]):
         return self.on_loop(with_refusals)
 
     @classmethod
+    def parse(cls, arguments: list[str]) -> Settings:
+        app = App()
+
+        @app.command(help="Each option is also a variable: --peer-timeout is ZOEY_PEER_TIMEOUT.")
+        @taking(*cls.OPTIONS, variables=cls.OPTIONS)
+        def settled(settings: Settings, settings_file: Annotated[Path | None, typer.Option(hidden=True)] = None) -> Any:
+            return read_settings(settings_file) if settings_file else settings  # zoey up hands over all of its own
+
+        try:
+            result = app(arguments, prog_name=f"python -m zoey_{cls.NAME}", standalone_mode=False)
+        except typer.TyperException as error:
+            raise OptionError(f"{error.format_message().rstrip('.')}; see --help") from None
+        return result if isinstance(result, Settings) else sys.exit(result)
+
+    @classmethod
     def main(cls) -> NoReturn:
         start_logging(cls.NAME)
         status = 0
         try:
-            settings = parse(cls.SETTINGS, f"python -m zoey_{cls.NAME}", sys.argv[1:])
+            settings = cls.parse(sys.argv[1:])
             asyncio.new_event_loop().run_until_complete(cls._serve(settings))
         except* ZoeyError as errors:
             log.critical("%s", first_error(errors))
@@ -110,15 +130,15 @@ class Service(abc.ABC, Generic[Settings]):
         os._exit(status)  # a thread may still be in a slow upload or request, and nothing depends on it
 
     @classmethod
-    async def _serve(cls, settings: Any) -> None:
+    async def _serve(cls, settings: Settings) -> None:
         service = cls(settings)
         node, metrics = service.node, Metrics(cls.NAME, service.Status)
         control = Control(cls.GRPC_NAME, service, lambda cause: node.refused.update([cause]), metrics.on_call)
-        await control.start(settings, node.secret)
+        await control.start(settings, service.port, node.secret)
         if settings.metrics_port:
             metrics.serve(settings.host, settings.metrics_port)
         service._listen_for_stop()
-        log.info("listening on %s", address(settings.host, settings.port))
+        log.info("listening on %s", address(settings.host, service.port))
         async with service._tasks:
             service.spawn(service._tick())
             service.spawn(service._report_health(control))

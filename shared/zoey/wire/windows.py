@@ -3,8 +3,8 @@
 import numpy as np
 
 from zoey.arrays import Tokens
-from zoey.text.chunks import Cursor
-from zoey.text.tokenizer import VOCABULARY
+from zoey.text.chunks import Position
+from zoey.text.codec import Tokenizer
 from zoey.text.windows import WINDOW, Alternative, Window
 from zoey.wire.messages import PackedWindow, Refused
 
@@ -14,17 +14,17 @@ def pack_window(window: Window) -> PackedWindow:
     return PackedWindow(tokens, window.start, burst, window.edge, window.following, list(window.alternatives))
 
 
-def unpack_window(packed: PackedWindow) -> Window:
-    tokens, alternatives = _tokens(packed.tokens), tuple(Alternative(*each) for each in packed.alternatives)
+def unpack_window(packed: PackedWindow, tokenizer: Tokenizer) -> Window:
+    tokens, alternatives = _tokens(packed.tokens, tokenizer), tuple(Alternative(*each) for each in packed.alternatives)
     if not (0 < len(tokens) - packed.start <= WINDOW and packed.start <= packed.edge <= len(tokens)):
         raise Refused("garbage", "a window's start or edge lies outside it")
-    if any(each.token >= VOCABULARY for each in alternatives):
-        raise Refused("garbage", "an alternative is not a GPT-2 id")
-    following = Cursor(*packed.following) if packed.following else None
-    return Window(tokens, packed.start, _tokens(packed.burst), packed.edge, following, alternatives)
+    if any(each.token >= tokenizer.size for each in alternatives):
+        raise Refused("garbage", f"an alternative is not an id of {tokenizer.id}")
+    following = Position(*packed.following) if packed.following else None
+    return Window(tokens, packed.start, _tokens(packed.burst, tokenizer), packed.edge, following, alternatives)
 
 
-def _tokens(data: bytes) -> Tokens:
-    if len(data) % 2 or (tokens := np.frombuffer(bytearray(data), "<u2")).max() >= VOCABULARY:
-        raise Refused("garbage", "a window's tokens are not GPT-2 ids")
+def _tokens(data: bytes, tokenizer: Tokenizer) -> Tokens:
+    if len(data) % 4 or (tokens := np.frombuffer(bytearray(data), "<u4")).max() >= tokenizer.size:
+        raise Refused("garbage", f"a window's tokens are not ids of {tokenizer.id}")
     return tokens

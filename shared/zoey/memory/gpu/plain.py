@@ -3,18 +3,23 @@
 import torch
 
 from zoey.memory.cleanup import BINS, TEMPERATURE
-from zoey.memory.gpu.shapes import Reduced
-from zoey.memory.items import ROWS
+from zoey.memory.gpu.shapes import ID_BITS, Reduced
 from zoey.vsa import DIMENSIONS
 
 ITEM_TYPE = torch.float32
-QUERY_BYTES = 32 * ROWS  # of working memory
 
 
-def reduce(items: torch.Tensor, queries: torch.Tensor, top: int, tokens: torch.Tensor, histogram: bool) -> Reduced:
-    exact = queries.float() @ items[:ROWS].T
+def query_bytes(rows: int) -> int:
+    """Of working memory."""
+    return 32 * rows
+
+
+def reduce(
+    items: torch.Tensor, rows: int, queries: torch.Tensor, top: int, tokens: torch.Tensor, histogram: bool
+) -> Reduced:
+    exact = queries.float() @ items[:rows].T
     dots = exact.int()
-    ids = (dots * 65536 - torch.arange(ROWS, dtype=torch.int32, device=dots.device)).topk(top).indices
+    ids = (dots * (1 << ID_BITS) - torch.arange(rows, dtype=torch.int32, device=dots.device)).topk(top).indices
     log_sum_exp = (exact / TEMPERATURE).logsumexp(1, keepdim=True).view(torch.int32)
     found = torch.cat([ids.int(), dots.gather(1, ids), dots.gather(1, tokens.long()), log_sum_exp], 1)
     if not histogram:

@@ -1,0 +1,134 @@
+"""Every setting of the commands and the services, declared once. Each takes some of them, by name, as its options."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from zoey import defaults
+
+
+def _option(metavar: str, description: str, *also: str) -> Meta:
+    """A setting's flag is its name with dashes. It may `also` have others."""
+    return Meta(description=description, extra={"metavar": metavar, "also": also})
+
+
+def _switch(description: str) -> Meta:
+    return _option("", description)
+
+
+_Port = Annotated[int, Meta(ge=1, le=65535)]
+_PortOrNone = Annotated[int, Meta(ge=0, le=65535)]
+_Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class Settings(Struct, kw_only=True, frozen=True):
+    # A model. None leaves it as it is, or gives a new one the default.
+    size: Annotated[
+        str | None, _option("SIZE", f"The file's size for life, 256KiB to 4GiB.  [default: {defaults.SIZE}]")
+    ] = None
+    tokenizer: Annotated[
+        str | None, _option("FILE|NAME", "For life: a tokenizer.json, a name on the Hub, or bytes.  [default: gpt2]")
+    ] = None
+    seed: Annotated[int | None, _option("N", "The model's seed for life.  [default: 0]")] = None
+    set: Annotated[list[str], _option("KEY=VALUE", "A setting of the classic organism, for life.")] = []
+    swarm_every: Annotated[
+        int | None, _option("N", f"Windows between a .zoey model's classic steps.  [default: {defaults.SWARM_EVERY}]")
+    ] = None
+
+    # Its inputs
+    inputs: Annotated[list[str], _option("INPUT", "Files or folders to learn.")] = []
+    lines: Annotated[bool, _switch("Each line of a text file is a document.")] = False
+    field: Annotated[
+        str | None,
+        _option("NAME", "Read records, with the text in this field, such as a.b.  [default: text, or messages]"),
+    ] = None
+    encoding: Annotated[str, _option("NAME", "The inputs' encoding.")] = defaults.ENCODING
+    skip_bad: Annotated[bool, _switch("Count bad records, and go on.")] = False
+    shard: Annotated[str, _option("I/N", "Take every Nth document of each file, with I from 0.")] = "0/1"
+    if_unsure: Annotated[
+        str, _option("WHAT", "If the model cannot tell whether it has learnt a file: stop, learn or skip.")
+    ] = defaults.IF_UNSURE[0]
+    threads: Annotated[int | None, _option("N", "Threads to use; results are the same.  [default: cores, up to 8]")] = (
+        None
+    )
+
+    # Any service
+    host: Annotated[str, _option("ADDRESS", "Where to listen; beyond loopback it needs a secret.")] = "127.0.0.1"
+    port: Annotated[
+        _Port | None,
+        _option("N", f"For gRPC. The trainer has {defaults.PORT}; teacher, checkpoint and decoders count up from it."),
+    ] = None
+    secret_file: Annotated[str, _option("FILE", "A file with the secret, in place of ZOEY_SECRET.")] = ""
+    trusted_network: Annotated[bool, _switch("Listen beyond loopback with no secret.")] = False
+    tls_cert: Annotated[str, _option("FILE", "A PEM certificate chain, to serve gRPC over TLS.")] = ""
+    tls_key: Annotated[str, _option("FILE", "Its private key.")] = ""
+    health_port: Annotated[_PortOrNone, _option("N", "Plaintext health alone; with TLS, port + 100.")] = 0
+    metrics_port: Annotated[
+        _PortOrNone, _option("N", "For Prometheus. Under zoey up, the services count up from it.")
+    ] = 0
+    peer_timeout: Annotated[float, Meta(ge=1, le=3600), _option("SECONDS", "Silence that ends a link.")] = 10.0
+    grace: Annotated[_Seconds, _option("SECONDS", "Time allowed for the last save after SIGTERM.")] = 25.0
+    stop_with_stdin: Annotated[bool, _switch("Stop when standard input closes, as on SIGTERM.")] = False
+
+    # The trainer
+    link_port: Annotated[_Port, _option("N", "The ZeroMQ port, for the other services.")] = defaults.PORT - 1
+    link_socket: Annotated[str, _option("PATH", "A Unix socket, in place of that port.")] = ""
+    default_size: Annotated[str, _option("SIZE", "A new model's size, if --size is not given.")] = defaults.SIZE
+    save_every: Annotated[_Seconds, _option("SECONDS", "Time between checkpoints, at most.")] = 60.0
+    publish_every: Annotated[_Seconds, _option("SECONDS", "Time between decoders' snapshots, at most.")] = 10.0
+    unsaved_limit: Annotated[_Seconds, _option("SECONDS", "Time unsaved after which learning pauses.")] = 600.0
+    metrics_every: Annotated[float, Meta(ge=0), _option("SECONDS", "Between samples of VSA-PPL and blind score.")] = (
+        30.0
+    )
+
+    # The others
+    trainer: Annotated[str, _option("ADDRESS", "The trainer's ZeroMQ address.")] = (
+        f"tcp://127.0.0.1:{defaults.PORT - 1}"
+    )
+    dir: Annotated[str, Meta(min_length=1), _option("DIR", "The run's folder.")] = defaults.RUN
+    demo: Annotated[bool, _switch("With nothing to learn, run a demo in DIR/demo. Teacher and checkpoint need it.")] = (
+        False
+    )
+
+    # A teacher
+    leave_out: Annotated[list[str], _option("PATH", "A file or folder within the inputs to pass over.")] = []
+    allow_empty: Annotated[bool, _switch("An input folder may be empty.")] = False
+    warehouse_cap: Annotated[str, _option("SIZE", "The most that the warehouse takes on disk.")] = "1GiB"
+    teacher_url: Annotated[
+        str, _option("URL", "Learn from this chat-completions server. Its key is ZOEY_TEACHER_KEY.", "--teacher")
+    ] = ""
+    teacher_model: Annotated[str, _option("NAME", "The model to ask it for.")] = "Qwen/Qwen2.5-7B-Instruct"
+    prompts: Annotated[str, _option("FILE", "What to ask it, a prompt a line, in place of the built-in ones.")] = ""
+    teacher_requests: Annotated[int, Meta(ge=1, le=64), _option("N", "Requests at a time.")] = 4
+    teacher_max_tokens: Annotated[int, Meta(ge=1, le=32768), _option("N", "New tokens in a reply, at most.")] = 4096
+    teacher_alternatives: Annotated[int, Meta(ge=0, le=20), _option("N", "Alternatives for each token.")] = 5
+    teacher_timeout: Annotated[_Seconds, _option("SECONDS", "Silence that ends a request.")] = 300.0
+
+    # The checkpoint service
+    history: Annotated[str, _option("WHERE", "A folder, s3://BUCKET/PREFIX or hf://USER/REPOSITORY.")] = ""
+    history_every: Annotated[_Seconds, _option("SECONDS", "Time between uploads.")] = 3600.0
+    history_keep: Annotated[int, Meta(ge=2, le=5000), _option("N", "The most checkpoints that history keeps.")] = 48
+    public: Annotated[bool, _switch("Allow history in a public Hub repository.")] = False
+
+    # A decoder
+    device: Annotated[str, _option("NAME", "For cleanup: auto, cpu, cuda or cuda:N. ROCm counts as cuda.")] = "auto"
+    gpu_memory: Annotated[str, _option("SIZE", "The most that cleanup holds on a GPU.")] = "512MiB"
+
+
+MODEL = ("size", "tokenizer", "seed", "set", "swarm_every")
+READING = ("lines", "field", "encoding", "skip_bad")
+_SERVICE = (
+    *("host", "port", "secret_file", "trusted_network", "tls_cert", "tls_key", "health_port", "metrics_port"),
+    *("peer_timeout", "grace", "stop_with_stdin"),
+)
+TRAINER = (
+    *(*_SERVICE, *MODEL, "link_port", "link_socket", "default_size"),
+    *("save_every", "publish_every", "unsaved_limit", "metrics_every"),
+)
+TEACHER = (
+    *(*_SERVICE, "trainer", "dir", "demo", "inputs", *READING, "if_unsure", "threads", "leave_out", "allow_empty"),
+    *("warehouse_cap", "teacher_url", "teacher_model", "prompts"),
+    *("teacher_requests", "teacher_max_tokens", "teacher_alternatives", "teacher_timeout"),
+)
+CHECKPOINT = (*_SERVICE, "trainer", "dir", "demo", "history", "history_every", "history_keep", "public")
+DECODER = (*_SERVICE, "trainer", "threads", "device", "gpu_memory")

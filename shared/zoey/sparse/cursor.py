@@ -1,0 +1,121 @@
+"""Cursors: places in a document from which the map is read token by token.
+
+A cursor is a probe that has stepped through some history. To read after another history, it goes back to where the two
+part, and steps on from there. So a step costs the same at any length, and beams that part late can share one cursor.
+"""
+
+import contextlib
+from collections import deque
+from collections.abc import Hashable
+
+import numpy as np
+
+from zoey.arrays import F64, Tokens
+from zoey.native.jit import i64, inline, kernel, u64
+from zoey.native.lanes import LANES, bits, load, splat, stack, store, words_of
+from zoey.native.pinned import Pinned
+from zoey.sparse import addresses, probe
+from zoey.sparse.addresses import BLOCK
+from zoey.sparse.forecast import forecast
+from zoey.sparse.mixer import GROUP_CHOICE, READING, TOKEN_CHOICE, WORKINGS
+from zoey.sparse.probe import EVIDENCE, Probe, new_probe
+from zoey.sparse.reading import map_layer, probe_layer, step_through
+from zoey.sparse.tables import Tables
+from zoey.sparse.unigram import group_of
+
+ELSEWHERE = -1.0  # what a read gives if its cursor would have far to go, both back and on
+
+_STRIDE = 4 * LANES  # ids that are compared at once
+_NEAR = 32  # steps
+_MOST_IDLE = 32  # cursors, of a megabyte or two each
+
+# For batches, which clear them. They are kept, since a new one's memory is slow at first.
+SPARE_PROBES: deque[Pinned[Probe]] = deque(maxlen=16)
+
+
+def spare_probe() -> Pinned[Probe]:
+    try:
+        return SPARE_PROBES.pop()
+    except IndexError:
+        return Pinned(new_probe())
+
+
+class Cursors:
+    """Those of one map, until its groups change. Each waits for the next read by the same reader."""
+
+    def __init__(self) -> None:
+        self._idle: dict[Hashable, Pinned[Probe]] = {}  # the longest idle first
+
+    def take(self, reader: Hashable) -> tuple[Pinned[Probe], bool]:
+        """A cursor for the caller alone, and whether it is the one that this reader left."""
+        if cursor := self._idle.pop(reader, None):
+            return cursor, True
+        if len(self._idle) >= _MOST_IDLE:
+            with contextlib.suppress(KeyError):  # another thread was quicker
+                return self._idle.pop([*self._idle][0]), False  # noqa: RUF015 (an iterator would not be atomic)
+        return Pinned(new_probe()), False
+
+    def leave(self, reader: Hashable, cursor: Pinned[Probe]) -> None:
+        self._idle[reader] = cursor
+
+
+@kernel
+def probability(tables: Tables, cursor: Probe, history: bytes, stay_near: bool, use_probe: bool, token: int) -> float:
+    """Of one token after a history of 32-bit ids."""
+    block, evidence, followers = stack((1,), BLOCK)[0], stack((1,), EVIDENCE)[0], stack((LANES,), np.uint32)
+    work, reading, one, no_rate = stack((1,), WORKINGS)[0], stack((1,), READING)[0], i64(1), np.float64(0)
+    store(followers, 0, token)
+    addresses.after(tables, words_of(history), followers, block)
+    addresses.fetch(tables, block, one)  # they arrive while the probe works
+    if use_probe and not seek(tables, cursor, words_of(history), stay_near):
+        return ELSEWHERE
+    map_layer(tables, tables.cells[:0], block, block, one, no_rate, work, reading)
+    if use_probe:
+        probe.peek(cursor, token, i64(block.group[0]), evidence, i64(0))
+        probe_layer(tables, evidence, i64(0), one, no_rate, work, reading)
+    return float(reading.choices[GROUP_CHOICE, 0] * reading.choices[TOKEN_CHOICE, 0])
+
+
+@kernel
+def following(
+    tables: Tables, cursor: Probe, history: bytes, stay_near: bool, use_probe: bool, sums: F64, best: F64
+) -> float:
+    """`forecast` after a history of 32-bit ids."""
+    if use_probe and not seek(tables, cursor, words_of(history), stay_near):
+        return ELSEWHERE
+    forecast(tables, words_of(history), cursor, use_probe, sums, best)
+    return 0.0
+
+
+@kernel
+def seek(tables: Tables, cursor: Probe, history: Tokens, stay_near: bool) -> bool:
+    """Move to the end of a history that lies within one document, unless that would leave another branch far behind."""
+    shared, unused = _shared(cursor.tokens[: probe.length(cursor)], history), stack((1,), EVIDENCE)[0]
+    behind = probe.length(cursor) - shared
+    if stay_near and shared and min(behind, len(history) - shared) > _NEAR:
+        return False
+    probe.back(cursor, 0 if behind > shared else shared)  # starting anew may be less work
+    first, end = probe.length(cursor), len(history)
+    for position in range(first, end):
+        cursor.tokens[position], cursor.groups[position] = (
+            history[position],
+            group_of(tables.unigram.entries[history[position]]),
+        )
+    step_through(cursor, cursor.tokens[first:end], cursor.groups[first:end], tables.end, unused)
+    return True
+
+
+@inline
+def _shared(one: Tokens, other: Tokens) -> int:
+    """The length of the start that they have in common."""
+    shared, most = 0, min(len(one), len(other))
+    while shared + _STRIDE <= most:
+        differences = splat(np.uint32(0))
+        for offset in range(0, _STRIDE, LANES):
+            differences |= load(one, shared + offset) ^ load(other, shared + offset)
+        if bits(differences != 0):
+            break
+        shared += _STRIDE
+    while shared < most and one[u64(shared)] == other[u64(shared)]:
+        shared += 1
+    return shared
