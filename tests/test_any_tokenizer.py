@@ -139,6 +139,24 @@ def test_gpt2s_own_file_is_the_built_in_tokenizer():
     assert zoey.Organism("256KiB", tokenizer=from_hub("openai-community/gpt2")).tokenizer.id.name == "gpt2"
 
 
+@pytest.mark.parametrize("normalizer", ["NFC", "NFKC", "Lowercase"])
+def test_the_same_tokens_under_a_normaliser_are_another_tokenizer(tmp_path, normalizer):
+    definition = json.loads(from_hub("openai-community/gpt2").read_text()) | {"normalizer": {"type": normalizer}}
+    (tmp_path / "t.json").write_text(json.dumps(definition, indent=2), "utf-8-sig")
+    assert not open_tokenizer(tmp_path / "t.json").id.matches(open_tokenizer("gpt2").id)
+
+
+@pytest.mark.parametrize("name", ["google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_text_that_the_tokenizer_cannot_spell_does_not_pass_for_good(english, trained, name):
+    foreign = ["😀🙃" * 20, "ᚠᚢᚦ" * 100_000]
+    (model := zoey.Organism("2MiB", tokenizer=from_hub(name))).train([*english[5:30], *foreign[:1] * 50])
+    good, *others = model.score(["The value of the expression is a class.", *foreign], against=trained)
+    assert all(10 * good.perplexity < each.perplexity < math.inf for each in others)
+    assert others[0].bits_per_byte > 3.9
+    assert model.eval(foreign[:1], probe=False).perplexity == pytest.approx(others[0].perplexity)
+    assert "\ufffd" in [each.text for each in model.explain("a 😀")]
+
+
 def test_priors_come_from_the_tokens_and_not_from_their_ids(tmp_path):
     definition = json.loads(from_hub("smollm2").read_text())
     size, model = len(definition["model"]["vocab"]), definition["model"]

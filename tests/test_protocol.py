@@ -26,7 +26,7 @@ from zoey.wire.windows import unpack_window
 
 ROOT = Path(__file__).parents[1]
 WINDOW = [np.uint32([5, 6, 50256]).tobytes(), 0, np.uint32([6, 50256]).tobytes(), 1, [1, 0, 0], []]
-GPT2_ID = {"name": "gpt2", "fingerprint": "a0df5f980d8c3edc"}
+GPT2_ID = {"name": "gpt2", "fingerprint": "fdc47e3f34554701"}
 JOB = {"queries": bytes(400), "top": 2, "tokens": bytes(8), "histogram": True}
 
 
@@ -147,7 +147,7 @@ def test_a_peer_with_another_tokenizer_is_refused_with_both_names(trainer):
     ):
         with Peer(trainer.address("link")) as peer:
             peer.send(kind, name="test", **fields)
-            assert re.search(r"other \(0{16}\).*gpt2 \(a0df", peer.expect("Goodbye")["reason"])
+            assert re.search(r"other \(0{16}\).*gpt2 \(fdc4", peer.expect("Goodbye")["reason"])
 
 
 def test_a_decoder_outlives_a_trainer_that_talks_nonsense(cluster):

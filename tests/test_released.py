@@ -1,5 +1,6 @@
 """Files that releases have made must open, whole, for ever. Never change those files, or what is expected of them."""
 
+import hashlib
 import json
 import shutil
 import struct
@@ -122,3 +123,12 @@ def test_a_newer_checkpoint_stops_the_run_and_is_not_set_aside(release, cluster)
     cluster.start("trainer")
     eventually(lambda: "from a newer version of Zoey" in cluster.status("trainer").reason)
     assert path.read_bytes() == newer
+
+
+def test_a_map_of_format_1_learns_on_as_its_release_did():
+    model = zoey.Organism.load(ROOT / "tests/released/0.1.0/model.zoey")
+    model.train(
+        [[n * n % 4999 // (1 + n % 7) for n in range(start, start + 3000)] for start in range(0, 300_000, 3000)]
+    )
+    learnt = hashlib.sha256(b"".join(model._state.sparse.arrays().values())).hexdigest()
+    assert learnt.startswith("e191aaf9c4d91f2b")  # which 0.1.0 gave

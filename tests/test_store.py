@@ -93,10 +93,11 @@ def test_any_flipped_bit_or_truncation_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"tokenizer": "other"}, "tokenizer"),
+        ({"tokenizer": "other", "tokenizer_fingerprint": None}, "tokenizer"),
+        ({"tokenizer_fingerprint": "0" * 16}, "lacks its tokenizer"),
         ({"tokens_seen": "many"}, "tokens_seen"),
         ({"layout": {"token_cells": 1 << 20, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "its layout"),
-        ({"layout": {"token_cells": 64, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "too small"),
+        ({"layout": {"token_cells": 4096, "group_cells": 1 << 16, "k1_width": 64, "k2_width": 32}}, "too small"),
     ],
 )
 def test_a_sealed_file_must_still_make_sense(model_file, changes, message):

@@ -33,6 +33,6 @@ def explain(state: State, text: str, probe: bool) -> list[Explained]:
     for place, (token, probability) in enumerate(zip(tokens.tolist(), probabilities.tolist(), strict=True)):
         ranked = sorted(((float(share[place]), name) for name, share in shares.items()), reverse=True)
         heads = {name: share for share, name in ranked if share >= _FAINTEST}
-        characters = decoder.decode(tokenizer.token_bytes[token])
+        characters = "\ufffd" if token == tokenizer.unknown else decoder.decode(tokenizer.token_bytes[token])
         result.append(Explained(token, characters, probability, -math.log2(probability), heads, token == tokenizer.end))
     return result

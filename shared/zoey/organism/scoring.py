@@ -21,6 +21,10 @@ _LENGTH = 4 * WINDOW
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 # Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
 _NAT = 1 << 26
+# Text that a tokenizer cannot spell becomes one token, which a model may well expect. So that such text does not pass
+# for good, each of its characters costs 16 bits more.
+_LOST_CHARACTER = round(16 * math.log(2) * _NAT)
+_MOST_LOSS = 700 * _NAT  # a token, or a perplexity would not fit a float
 _TOKENS, _BYTES, _LOSSES = range(3)  # the columns of a document's sums
 
 
@@ -143,12 +147,14 @@ def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Sc
 def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: int) -> Iterator[I64]:
     """Batches of rows, one a document: its tokens, its bytes, and each reading's loss."""
     predictors, tokenizer = [(each.state.predictor, each.probe) for each in readings], readings[0].state.tokenizer
-    sizes = deque([0])  # of the documents that have no row yet, of which the last is still growing
+    # Of the documents that have no row yet, of which the last is still growing.
+    sizes, lost = deque([0]), deque([0])
 
     def sized(chunk: Chunk) -> Chunk:
-        first, *others = chunk.sizes(tokenizer)
-        sizes[-1] += first
-        sizes.extend(others)
+        more = chunk.sizes(tokenizer)
+        for counts, (first, *others) in ((sizes, more), (lost, chunk.lost(tokenizer) or [0] * len(more))):
+            counts[-1] += first
+            counts.extend(others)
         return chunk
 
     def measure(window: Window) -> I64:
@@ -167,5 +173,9 @@ def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: 
     unfinished = np.zeros(_LOSSES + len(readings), np.int64)
     for sums in ordered_map(measure, windows(map(sized, source), tokenizer.end, length), threads):
         sums[0] += unfinished
-        sums[:-1, _BYTES], unfinished = [sizes.popleft() for _ in range(len(sums) - 1)], sums[-1]
-        yield sums[:-1]
+        done, unfinished = sums[:-1], sums[-1]
+        done[:, _BYTES] = [sizes.popleft() for _ in range(len(done))]
+        if any(characters := [lost.popleft() for _ in range(len(done))]):
+            charged = done[:, _LOSSES:] + np.array(characters)[:, None] * _LOST_CHARACTER
+            done[:, _LOSSES:] = np.minimum(charged, done[:, _TOKENS, None] * _MOST_LOSS)
+        yield done

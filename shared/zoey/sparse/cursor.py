@@ -71,7 +71,7 @@ def probability(tables: Tables, cursor: Probe, history: bytes, stay_near: bool, 
         return ELSEWHERE
     map_layer(tables, tables.cells[:0], block, block, one, no_rate, work, reading)
     if use_probe:
-        probe.peek(cursor, token, i64(block.group[0]), evidence, i64(0))
+        probe.peek(cursor, token, block.group[:1], evidence)
         probe_layer(tables, evidence, i64(0), one, no_rate, work, reading)
     return float(reading.choices[GROUP_CHOICE, 0] * reading.choices[TOKEN_CHOICE, 0])
 
@@ -97,10 +97,8 @@ def seek(tables: Tables, cursor: Probe, history: Tokens, stay_near: bool) -> boo
     probe.back(cursor, 0 if behind > shared else shared)  # starting anew may be less work
     first, end = probe.length(cursor), len(history)
     for position in range(first, end):
-        cursor.tokens[position], cursor.groups[position] = (
-            history[position],
-            group_of(tables.unigram.entries[history[position]]),
-        )
+        cursor.tokens[position] = history[position]
+        cursor.groups[position] = group_of(tables.unigram.entries[history[position]])
     step_through(cursor, cursor.tokens[first:end], cursor.groups[first:end], tables.end, unused)
     return True
 

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from zoey.native.lanes import LANES
 from zoey.sparse import cell, heads, mixer
 from zoey.sparse.codes import saved_codes
 from zoey.sparse.heads import GROUP_WIDTH, MOST_HEADS, Head
@@ -38,7 +39,7 @@ _WIDTHS = ((238, 16), (8192, 32), (32768, 64), (math.inf, 128))
 class Layout(Struct, frozen=True):
     """All that a model stores of its sparse map, but for the arrays."""
 
-    token_cells: Annotated[int, Meta(ge=256, le=1 << 30, multiple_of=16)]
+    token_cells: Annotated[int, Meta(ge=256, le=1 << 30, multiple_of=LANES)]
     group_cells: Annotated[int, Meta(ge=16 * GROUP_WIDTH, le=1 << 22, multiple_of=GROUP_WIDTH)]
     heads: Annotated[tuple[Head, ...], Meta(max_length=MOST_HEADS)]
     priors: Annotated[int, Meta(ge=1, le=1)] = 1  # the version of the rules in priors.py
@@ -50,16 +51,15 @@ class Layout(Struct, frozen=True):
 
     @classmethod
     def within(cls, budget: int, vocabulary: int) -> "Layout | None":
-        """That of the largest map whose arrays fit in `budget` bytes, unless it would be too small to be of use."""
-        fixed = 2 * vocabulary + 4 * saved_codes(vocabulary) + 2 * mixer.weight_count(heads.new_heads(16))
+        """That of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it."""
+        fixed = 2 * vocabulary + 4 * saved_codes(vocabulary) + 2 * mixer.weight_count(heads.new_heads(LANES))
         cells, names = (budget - fixed) // _CELL_BYTES, 1 << name_bits(vocabulary)
-        if cells * _CELL_BYTES < names:
-            return None
         # The group heads have few contexts, so their share falls as the map grows.
-        group_cells = min(cells * 16 // 100, 128 * math.isqrt(cells)) // GROUP_WIDTH * GROUP_WIDTH
+        group_cells = min(cells * 16 // 100, 128 * math.isqrt(max(cells, 0))) // GROUP_WIDTH * GROUP_WIDTH
         width = next(width for kib, width in _WIDTHS if cells * _CELL_BYTES <= kib * 1024)
         while (cells - group_cells) // (2 * width) * _MOST_K1_TAGS < names:
-            width //= 2
+            if (width := width // 2) < LANES:
+                return None
         return cls((cells - group_cells) // (2 * width) * 2 * width, group_cells, heads.new_heads(width))
 
     @property

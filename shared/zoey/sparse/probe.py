@@ -109,24 +109,30 @@ def step(probe: Probe, tokens: Tokens, groups: U8, evidence: Evidence, column: i
         )
         span = u64(SPANS[lane])
         for position in range(first, end):
-            _tell(told, u64(column) + position - first, _count(numbers, tallies, position, 1))
+            at = u64(column) + position - first
+            told[CONTEXT][at], told[GROUPED][at], told[GRAM][at] = _count(numbers, tallies, position, 1)
             if position >= span:
                 _count(numbers, tallies, position - span, -1)
     probe.sizes[_LENGTH] = end
 
 
 @kernel
-def peek(probe: Probe, token: int, group: int, evidence: Evidence, column: int) -> None:
-    """Tell what the probe knows of a token that might come next. That leaves its numbers at the next position."""
+def peek(probe: Probe, token: int, groups: U32, evidence: Evidence) -> None:
+    """Tell what the probe knows of a token that might come next, in a column for each group that it might have.
+
+    That leaves the numbers of its contexts at the next position.
+    """
     position = u64(length(probe))
     for kind in range(3):
         for lane in range(HALF):
             probe.numbers[kind, lane, position], probe.tallies[kind, lane, position] = position, 0
-    _number_alone(probe, position, token, group, False)
-    _number_chain(probe, position, position + u64(1), False)
-    for lane in range(1, HALF):
-        found = _count(_of_lane(probe.numbers, lane), _of_lane(probe.tallies, lane), position, 0)
-        _tell(_of_lane(evidence.tallies, lane), u64(column), found)
+    for column, group in enumerate(groups):
+        _number_alone(probe, position, token, group, False)
+        _number_chain(probe, position, position + u64(1), False)
+        for kind in range(3):
+            for lane in range(1, HALF):
+                number = probe.numbers[kind, lane, position]
+                evidence.tallies[kind, lane, u64(column)] = probe.tallies[kind, lane, number]
 
 
 @kernel
@@ -271,13 +277,8 @@ def _of_lane(array: Any, lane: int) -> tuple[Any, Any, Any]:
 
 
 @inline
-def _tell(told: Any, column: int, tallies: tuple[int, int, int]) -> None:
-    told[CONTEXT][column], told[GROUPED][column], told[GRAM][column] = tallies
-
-
-@inline
 def _count(numbers: Any, tallies: Any, position: int, change: int) -> tuple[int, int, int]:
-    """Add 1, 0 or -1 at a position's numbers. Returns the tallies that were there."""
+    """Add 1 or -1 at a position's numbers. Returns the tallies that were there."""
     context, grouped, gram = numbers[CONTEXT][position], numbers[GROUPED][position], numbers[GRAM][position]
     whole, in_group, own = tallies[CONTEXT][context], tallies[GROUPED][grouped], tallies[GRAM][gram]
     with_distinct = change * (1 + DISTINCT * (own == (change < 0)))  # for a first occurrence, or a last one

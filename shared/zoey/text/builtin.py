@@ -25,7 +25,7 @@ class Gpt2(Tokenizer):
     [15496, 995]
     """
 
-    id, size, end = TokenizerId("gpt2", "a0df5f980d8c3edc"), 50257, 50256
+    id, size, end = TokenizerId("gpt2", "fdc47e3f34554701"), 50257, 50256
 
     def __init__(self) -> None:
         self._bulk: Callable[[str], Tokens] | None = None
@@ -78,7 +78,7 @@ class Bytes(Tokenizer):
     [110, 195, 169]
     """
 
-    id, size, end = TokenizerId("bytes", "620ed47b522bb611"), 257, 256
+    id, size, end = TokenizerId("bytes", "285d249840360d99"), 257, 256
 
     def __reduce__(self) -> str:
         return "BYTES"

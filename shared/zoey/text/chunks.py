@@ -39,6 +39,13 @@ class Chunk(NamedTuple):
         starts = np.append(0, np.flatnonzero(self.tokens == tokenizer.end))  # an end has no bytes
         return np.add.reduceat(tokenizer.lengths.take(self.tokens), starts).tolist()
 
+    def lost(self, tokenizer: Tokenizer) -> list[int] | None:
+        """In the same stretches, the characters that the tokenizer could not spell, if there are any."""
+        if self.text is None or tokenizer.unknown is None or tokenizer.unknown not in self.tokens:
+            return None
+        stretches = np.split(self.tokens, np.flatnonzero(self.tokens == tokenizer.end))
+        return [*map(tokenizer.lost, self.text.split(BOUNDARY), stretches)]
+
 
 def passages(documents: Iterable[Iterable[str]], origin: Position, tokenizer: Tokenizer) -> Iterator[Passage]:
     """One file's text from `origin` on, in lengths that suit the tokenizer."""

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import re
 import secrets
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -27,7 +28,7 @@ _MARGIN = 1024  # characters after a cut that could bear on the tokens before it
 _WORD_MARGIN = 64  # and on either side of a cut at a word's end
 _TRIES = 16  # at cutting a text in which no word ends
 # Two tokenizers with the same tokens may still split or normalise text in other ways. This shows the usual ones.
-_SAMPLE = "Zoey's 2 cafés  sold 12345 teas,\n\n\tand (it SEEMS) no more. "
+_SAMPLE = "Zoey's 2 caf\xe9s  sold 12345 teas,\r\n\n\tand (it SEEMS) no \ufb01ne cre\u0300me\uff0c\u8336\xa0more. "
 _WORDS = "one of the most common words in the text"
 
 
@@ -50,6 +51,7 @@ class Tokenizer(abc.ABC):
     id: TokenizerId
     size: int
     end: int
+    unknown: int | None = None  # the id that stands for text which it cannot spell
 
     @property
     @abc.abstractmethod
@@ -122,15 +124,22 @@ class Tokenizer(abc.ABC):
             form = f"{given.dtype} of shape {given.shape}"
             raise InputError(f"token ids are whole numbers in one row, and this is {form}")
         if given.size and not 0 <= given.min() <= given.max() < self.size:
-            raise InputError(
-                f"ids run from {given.min()} to {given.max()}, but those of {self.id.name} are 0 to {self.size - 1}"
-            )
+            wrong = given.min() if given.min() < 0 else given.max()
+            raise InputError(f"there is no id {wrong}: those of {self.id.name} are 0 to {self.size - 1}")
         return np.require(given, np.uint32, ["C", "W"])
 
     @functools.cached_property
     def lengths(self) -> I64:
         """By id, the number of a token's bytes."""
         return np.fromiter(map(len, self.token_bytes), np.int64)
+
+    def lost(self, text: str, tokens: Tokens) -> int:
+        """About how many of a text's characters its tokens leave unknown."""
+        if not (unknowns := int(np.count_nonzero(tokens == self.unknown))):
+            return 0
+        spelt = b"".join(map(self.token_bytes.__getitem__, tokens.tolist())).decode(errors="ignore")
+        before, after = (len("".join(unicodedata.normalize("NFC", each).split())) for each in (text, spelt))
+        return max(before - after, unknowns)
 
     @functools.cached_property
     def word_length(self) -> int:

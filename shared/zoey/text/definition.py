@@ -37,6 +37,7 @@ class Definition:
             raise ValueError(f"it has {self.size:,} ids, where Zoey takes {FEWEST_IDS} to {MOST_IDS:,}")
         by_spelling = {spelling: token for token, spelling in self.specials.items()}
         self.end = next((by_spelling[each] for each in _ENDS if each in by_spelling), self.size)
+        self.unknown: int | None = self._ids.get(self._model.get("unk_token"), self._model.get("unk_id"))
         self.size += self.end == self.size  # one that has no such token gets one more id
 
     def minified(self) -> bytes:
@@ -49,6 +50,8 @@ class Definition:
         for each in self._added:
             if each["special"] or each["content"] not in self._ids or not self._has("ByteLevel"):
                 result[each["id"]] = b"" if each["special"] else spell(each["content"], literal=True)
+        if self.unknown is not None:
+            result[self.unknown] = b""
         return result
 
     def ranks(self, lengths: I64) -> I64:

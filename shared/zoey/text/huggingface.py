@@ -23,9 +23,12 @@ class JsonTokenizer(Tokenizer):
         try:
             definition = self._definition = Definition(json)
             self._token_bytes = definition.token_bytes()
-        except (TypeError, LookupError, AttributeError, msgspec.MsgspecError) as error:
-            raise ValueError(f"it is not laid out as a tokenizer.json is ({brief(error)})") from None
+        except msgspec.MsgspecError as error:
+            raise ValueError(str(error)) from None
+        except (TypeError, LookupError, AttributeError):
+            raise ValueError("it is not laid out as a tokenizer.json is") from None
         self.size, self.end, self._name, self._packed = definition.size, definition.end, name, packed
+        self.unknown = definition.unknown if definition.unknown != self.end else None
         self.id = TokenizerId(name, fingerprint or self.fingerprint())
 
     def __reduce__(self) -> tuple[Any, ...]:

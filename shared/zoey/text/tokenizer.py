@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import textwrap
 from pathlib import Path
 from typing import TypeAlias
 
@@ -26,8 +27,8 @@ def open_tokenizer(named: Named, at_hand: Tokenizer | None = None) -> Tokenizer:
     """
     if isinstance(named, Tokenizer):
         return named
-    if not isinstance(named, str | os.PathLike):
-        raise OptionError(f"a tokenizer is given as a path or a Hub name, and this is {type(named).__name__}")
+    if not isinstance(named, str | os.PathLike) or not named:
+        raise OptionError(f"give a tokenizer as a Hub name or a path; save another library's as a {_FILE}")
     if named in BUILT_IN:
         return BUILT_IN[named]
     path = Path(named) / _FILE if Path(named).is_dir() else Path(named)
@@ -66,7 +67,8 @@ def _downloaded(repository: str) -> Path:
     try:
         return Path(hf_hub_download(repository, _FILE))
     except Exception as error:  # the client passes on whatever the network causes
+        cause = textwrap.shorten(brief(error), 120, placeholder="...")
         raise OptionError(
-            f"there is no file {repository}, and the Hub gave no {_FILE} for that name ({brief(error)[:160]}); "
+            f"there is no file {repository}, and the Hub gave no {_FILE} for that name ({cause}); "
             f"check the name, or give the path of a {_FILE}"
         ) from None
