@@ -111,6 +111,9 @@ class Change(Struct, kw_only=True, omit_defaults=True):
         return [*(Change(**piece) for piece in pieces), rest]
 
 
+NO_CHANGE = Change()
+
+
 class Ledger:
     """Dictionaries keep their newest last. In memory there is room for all; `saved` makes it fit."""
 
@@ -134,6 +137,8 @@ class Ledger:
 
     def apply(self, change: Change) -> bool:
         """Says whether it is worth a save, even if no text has been learnt with it."""
+        if change is NO_CHANGE:
+            return False
         entries, outgrown, overflowed = map(unpack_entries, (change.entries, change.outgrown, change.overflowed))
         self._enter(entries)
         self._enter(entry for entry in overflowed if entry.text.key in self.texts)  # it overflows only once saved

@@ -18,7 +18,7 @@ from zoey.inputs.listing import Listing
 from zoey.inputs.paths import guarding
 from zoey.parallel import until_failure
 from zoey.resuming import replay
-from zoey.resuming.ledger import Change, Ledger
+from zoey.resuming.ledger import NO_CHANGE, Change, Ledger
 from zoey.resuming.resumer import Resumer
 from zoey.store.permissions import NONE, Barriers, barriers_of
 from zoey.text.chunks import Chunk, Position, chunks, passages
@@ -85,7 +85,7 @@ class Source:
 
     def advance(self, position: Position | None) -> Change:
         """What the ledger must be told once all before `position` is learnt. None stands for the end."""
-        return Change()
+        return NO_CHANGE
 
     def fraction(self) -> float | None:
         """How much has been read, if that is known."""

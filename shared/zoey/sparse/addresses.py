@@ -101,15 +101,15 @@ def along(tables: Tables, tokens: Tokens, first: int, blocks: Blocks) -> None:
 
 @inline
 def after(tables: Tables, history: Tokens, followers: Tokens, block: Block) -> None:
-    """Fill a block with 16 tokens that might each follow a history."""
+    """Fill a block with up to 16 tokens that might each follow a history."""
     facts = stack((1,), _FACTS)[0]
-    for i in range(tables.longest):  # each in all the lanes
+    for i in range(tables.longest + 1):  # each in all the lanes, and end-of-text in those with no follower
         _look_up(tables, _token(tables, history, len(history) - tables.longest + i), facts, i * LANES)
         for row in (facts.token, facts.code, facts.group):
             store(row, i * LANES, row[u64(i * LANES)])
         for plane in (facts.ones, facts.twos):
             store(plane, i * LANES, plane[u64(i * LANES)])
-    for i in range(LANES):
+    for i in range(len(followers)):
         _look_up(tables, i64(followers[i]), facts, tables.longest * LANES + i)
     _address(tables, facts, tables.longest * LANES, LANES, block)
 
@@ -133,11 +133,10 @@ def add_ranges(tables: Tables, block: Block) -> None:
 
 
 @inline
-def last_token(tables: Tables, place: int, group: int, tag: int, unscatter: int) -> int:
+def last_token(bits: int, tags: int, place: int, group: int, tag: int, unscatter: int) -> int:
     """k1's address, read backwards: the context of the cells with a tag and a group in the bucket at `place`."""
-    k1, shift = tables.heads[K1], 32 - tables.name_bits
-    least = ((place - group * _GOLDEN & 0xFFFFFFFF) + (1 << shift) - 1) >> shift
-    return int((least + (tag - k1.first_tag - least & k1.tags - 1)) * unscatter & (1 << tables.name_bits) - 1)
+    least = ((place - group * _GOLDEN & 0xFFFFFFFF) + (1 << 32 - bits) - 1) >> 32 - bits
+    return int((least + (tag - 1 - least & tags - 1)) * unscatter & (1 << bits) - 1)
 
 
 @inline

@@ -12,7 +12,7 @@ import numpy as np
 
 from zoey.arrays import F64, Tokens
 from zoey.native.jit import i64, inline, kernel, u64
-from zoey.native.lanes import LANES, bits, load, splat, stack, store, words_of
+from zoey.native.lanes import LANES, bits, load, splat, stack, words_of
 from zoey.native.pinned import Pinned
 from zoey.sparse import addresses, probe
 from zoey.sparse.addresses import BLOCK
@@ -40,31 +40,20 @@ def spare_probe() -> Pinned[Probe]:
         return Pinned(new_probe())
 
 
-class Cursors:
-    """Those of one map, until its groups change. Each waits for the next read by the same reader."""
-
-    def __init__(self) -> None:
-        self._idle: dict[Hashable, Pinned[Probe]] = {}  # the longest idle first
-
-    def take(self, reader: Hashable) -> tuple[Pinned[Probe], bool]:
-        """A cursor for the caller alone, and whether it is the one that this reader left."""
-        if cursor := self._idle.pop(reader, None):
-            return cursor, True
-        if len(self._idle) >= _MOST_IDLE:
-            with contextlib.suppress(KeyError):  # another thread was quicker
-                return self._idle.pop([*self._idle][0]), False  # noqa: RUF015 (an iterator would not be atomic)
-        return Pinned(new_probe()), False
-
-    def leave(self, reader: Hashable, cursor: Pinned[Probe]) -> None:
-        self._idle[reader] = cursor
+def other_cursor(idle: dict[Hashable, Pinned[Probe]]) -> Pinned[Probe]:
+    """For a reader that has none among the `idle` ones: a new cursor, or else the one that has waited longest."""
+    if len(idle) >= _MOST_IDLE:
+        with contextlib.suppress(KeyError):  # another thread was quicker
+            return idle.pop([*idle][0])  # noqa: RUF015 (an iterator would not be atomic)
+    return Pinned(new_probe())
 
 
 @kernel
 def probability(tables: Tables, cursor: Probe, history: bytes, stay_near: bool, use_probe: bool, token: int) -> float:
     """Of one token after a history of 32-bit ids."""
-    block, evidence, followers = stack((1,), BLOCK)[0], stack((1,), EVIDENCE)[0], stack((LANES,), np.uint32)
+    block, evidence, followers = stack((1,), BLOCK)[0], stack((1,), EVIDENCE)[0], stack((1,), np.uint32)
     work, reading, one, no_rate = stack((1,), WORKINGS)[0], stack((1,), READING)[0], i64(1), np.float64(0)
-    store(followers, 0, token)
+    followers[0] = token
     addresses.after(tables, words_of(history), followers, block)
     addresses.fetch(tables, block, one)  # they arrive while the probe works
     if use_probe and not seek(tables, cursor, words_of(history), stay_near):

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from zoey.native.pinned import Pinned
 from zoey.parallel import Gate
 from zoey.sparse import cell, codes, cursor, mixer, probe, reading, sleep, tallies, writing
 from zoey.sparse.codes import NO_CODE
-from zoey.sparse.cursor import ELSEWHERE, Cursors
+from zoey.sparse.cursor import ELSEWHERE
 from zoey.sparse.heads import UNIGRAM_LANE
 from zoey.sparse.layout import Layout, name_bits
 from zoey.sparse.mixer import GROUP_CHOICE, MAP_LANE, READING, TOKEN_CHOICE, WORKINGS
@@ -170,7 +170,8 @@ class SparseMap:
         """Take on new groups, and drop what was derived from the old ones."""
         self.tables: Any = tables
         self.unigram, self.codes = tables.fields.unigram, tables.fields.codes
-        self._cursors, self._wholes = Cursors(), tallies.NO_WHOLES
+        self._wholes = tallies.NO_WHOLES
+        self._idle: dict[Hashable, Pinned[probe.Probe]] = {}  # cursors, by the reader that left each
 
     @functools.cached_property
     def _probability(self) -> Callable[..., float]:
@@ -192,10 +193,12 @@ class SparseMap:
         """With the cursor that the history's reader left. If that is on a far branch, the history gets its own."""
         reader = (history.reader or threading.get_ident()) if use_probe else _WITHOUT_PROBE
         with self._gate:
-            cursors = self._cursors
-            place, was_left = cursors.take(reader)
-            result = read(self.tables, place, history.ids, was_left and bool(history.reader), use_probe, *arguments)
-            cursors.leave(reader, place)
+            left = self._idle.pop(reader, None)  # which no other thread can take meanwhile
+            place = left or cursor.other_cursor(self._idle)
+            result = read(
+                self.tables, place, history.ids, left is place and reader is history.reader, use_probe, *arguments
+            )
+            self._idle[reader] = place
         if result == ELSEWHERE:
             history.reader = object()
             return self._read_on(read, history, use_probe, *arguments)

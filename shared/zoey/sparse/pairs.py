@@ -42,9 +42,10 @@ def _count(tables: Tables) -> int:
 @kernel
 def _list(tables: Tables, unscatter: int, pairs: Pairs) -> None:
     count, k1 = u64(0), tables.heads[K1]
+    width, tags = k1.width, k1.tags
     for bucket in range(k1.buckets):
-        place, end = addresses.first_place(k1, bucket), (bucket + 1) * k1.width
-        for start in range(bucket * k1.width, end, 4 * LANES):
+        place, end = addresses.first_place(k1, bucket), (bucket + 1) * width
+        for start in range(bucket * width, end, 4 * LANES):
             found = 0
             for offset in range(0, min(4 * LANES, end - start), LANES):
                 found |= bits(is_k1(tables, load(tables.cells, start + offset))) << offset
@@ -52,7 +53,9 @@ def _list(tables: Tables, unscatter: int, pairs: Pairs) -> None:
                 held, found = i64(tables.cells[u64(start + lowest_bit(found))]), found & found - 1
                 token = tables.codes.tokens[u64(cell.value_of(cell.TOKEN, held))]
                 group = i64(group_of(tables.unigram.entries[token]))
-                last = addresses.last_token(tables, place, group, cell.tag_of(cell.TOKEN, held), unscatter)
+                last = addresses.last_token(
+                    tables.name_bits, tags, place, group, cell.tag_of(cell.TOKEN, held), unscatter
+                )
                 pairs.lasts[count] = min(last, len(tables.spelling) - 1)  # a forged file may name any
                 pairs.tokens[count], pairs.counts[count] = token, cell.count_of(cell.TOKEN, held)
                 count += u64(1)

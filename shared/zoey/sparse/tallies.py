@@ -4,7 +4,7 @@ import numpy as np
 
 from zoey.arrays import U32
 from zoey.native.jit import i64, inline, kernel, u64
-from zoey.native.lanes import LANES, Lanes, load, prefetch, splat, stack, store, take, totals, where
+from zoey.native.lanes import LANES, Lanes, load, prefetch, splat, stack, store, take, total, totals, where
 from zoey.native.pinned import Pinned
 from zoey.sparse import cell
 from zoey.sparse.addresses import Block
@@ -39,7 +39,7 @@ def of_tokens(tables: Tables, head: int, block: Block, coming: Block, count: int
         store(wholes[i], 0, whole)
         store(in_groups[i], 0, in_group)
         store(owns[i], 0, _own(tables, cell.TOKEN, block.home[head, i], key))
-    return totals(wholes), totals(in_groups), totals(owns)
+    return _totals(wholes, count), _totals(in_groups, count), _totals(owns, count)
 
 
 @inline
@@ -54,7 +54,9 @@ def of_groups(tables: Tables, known: U32, head: int, block: Block, coming: Block
         store(later, 0, _context(tables, load(coming.bucket[head], 0), load(coming.key[head], 0)))
         for context in later:
             prefetch(known, context)
-        return take(known, _context(tables, load(block.bucket[head], 0), load(block.key[head], 0))), totals(owns)
+        return take(known, _context(tables, load(block.bucket[head], 0), load(block.key[head], 0))), _totals(
+            owns, count
+        )
     for i in range(u64(0), u64(count)):
         context, whole = cell.context_of(cell.GROUP, block.key[head, i]), splat(np.uint32(0))
         for offset in range(0, GROUP_WIDTH, LANES):
@@ -62,7 +64,7 @@ def of_groups(tables: Tables, known: U32, head: int, block: Block, coming: Block
             line = load(tables.cells, block.bucket[head, i] + offset)
             whole += _tallies(cell.GROUP, line, cell.context_of(cell.GROUP, line) == context)
         store(wholes[i], 0, whole)
-    return totals(wholes), totals(owns)
+    return _totals(wholes, count), _totals(owns, count)
 
 
 def group_wholes(pinned: Pinned[Tables]) -> U32:
@@ -87,6 +89,12 @@ def _context(tables: Tables, place: Lanes, held: Lanes) -> Lanes:
     last = tables.heads[len(tables.heads) - 1]
     tags = last.first_tag + last.tags - 1
     return (place - last.start >> _WIDTH_BITS) * tags + (cell.tag_of(cell.GROUP, held) & tags - 1)
+
+
+@inline
+def _totals(rows: U32, count: int) -> Lanes:
+    """Of the first `count` rows. A cursor asks for one alone."""
+    return splat(total(load(rows, 0))) if count == 1 else totals(rows)
 
 
 @inline

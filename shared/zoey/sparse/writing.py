@@ -44,6 +44,7 @@ def write(tables: Tables, tokens: Tokens, start: int, clock: int) -> None:
         block, done = ring[number % RING], number * LANES
         for i in range(u64(0), u64(min(LANES, len(tokens) - start - done) if number >= 0 else 0)):
             coming, column = divmod(u64(done + _AHEAD) + i, u64(LANES))
+            prefetch(tables.unigram.prior, ring[coming % u64(RING)].token[column])
             for head in tables.token_heads + tables.group_heads:
                 prefetch(tables.cells, ring[coming % u64(RING)].home[u64(head), column])
             _learn(tables, block, i, recent, document, _luck(clock + done + i64(i)))

@@ -57,6 +57,7 @@ class _Buffer:
         self._start = 0  # where the history ends
         self._offset = 0  # the place of `_held` in the stream
         self._origins: deque[tuple[int, Position]] = deque()  # where in the stream each held chunk starts
+        self._starts = np.zeros(1, np.int64)  # where in the stream the held documents start
         self._learnt = 0  # tokens still to pass over
 
     @property
@@ -70,6 +71,8 @@ class _Buffer:
         # What is passed over at the start of the stream is the first window's history. Later on it is of no use.
         history, dropped = (0, passed) if self.waiting else (passed, 0)
         self._origins.append((self._offset + len(self._held), chunk.origin._replace(tokens=dropped)))
+        ends = np.flatnonzero(chunk.tokens[dropped:] == self._end_of_text)
+        self._starts = np.append(self._starts, ends + (self._offset + len(self._held) + 1))
         self._held = np.concatenate([self._held, chunk.tokens[dropped:]])
         if history:
             self.take(history)
@@ -77,8 +80,8 @@ class _Buffer:
     def take(self, length: int) -> Window:
         start, end = self._start, self._start + length
         tokens, burst = self._held[:end], self._held[end : end + BURST]
-        boundaries = np.flatnonzero(tokens[-HISTORY:] == self._end_of_text)
-        spent = max(end - HISTORY, 0) + (int(boundaries[-1]) + 1 if len(boundaries) else 0)
+        self._starts = self._starts[self._starts.searchsorted(self._offset + end, "right") - 1 :]
+        spent = max(end - HISTORY, self._starts.item(0) - self._offset, 0)
         self._held, self._start, self._offset = self._held[spent:], end - spent, self._offset + spent
         while len(self._origins) > 1 and self._origins[1][0] <= self._offset:
             self._origins.popleft()
