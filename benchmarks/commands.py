@@ -51,8 +51,8 @@ def commands(size: str, text: Path, prompt: str, model: Path) -> Timings:
 def library(prompt: str, path: Path) -> Timings:
     model = zoey.Organism.load(path)
     context, tokens = model.context(prompt), itertools.cycle(model.tokenizer.encode(prompt))
-    # A model would go on from the counts of a text that it has just read, so each call's text starts differently.
-    texts = (f"{number} {prompt}" for number in itertools.count())
+    # A model would go on from the counts of a text that it has just read, so each call's text differs at both ends.
+    texts = (f"{number} {prompt}{' a' * (number % 2)}" for number in itertools.count())
 
     def walk() -> None:
         nonlocal context

@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import itertools
+import json
+import lzma
 import os
 import shutil
 import statistics
@@ -13,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measure import ZOEY, ids_of, part, print_table, side_by_side
+from measure import ZOEY, ids_of, part, print_table, side_by_side, texts_of
 
 from zoey.text.builtin import GPT2
 from zoey.wire.addresses import OFFSETS, free_ports
@@ -24,10 +26,12 @@ WINDOWS = 12
 
 
 def copies(corpus: Path, count: int, folder: Path) -> Path:
-    """Links to the training text under several names, so that it is learnt that many times."""
-    (folder := folder / f"{count} copies").mkdir(exist_ok=True)
+    """The training text several times, in xz. Each copy starts with a word of its own, or it would be learnt once."""
+    records = "".join(json.dumps({"text": text}) + "\n" for text in texts_of(part(corpus, "train")))
+    packed = lzma.compress(records.encode(), preset=1)
+    (folder := folder / f"{count} copies").mkdir()
     for number in range(count):
-        (folder / f"{number}-{part(corpus, 'train').name}").symlink_to(part(corpus, "train").resolve())
+        (folder / f"{number}.jsonl.xz").write_bytes(lzma.compress(b'{"text": "%d"}\n' % number) + packed)
     return folder
 
 
@@ -107,7 +111,7 @@ def main() -> None:
         print_table(["Tokens", "`zoey train`", "`zoey up`", "Share"], rows)
 
         prompts = [GPT2.decode(valid[start : start + 16]) for start in range(0, 16_000, 16)]
-        print_table(["Call", "Idle", "While training"], latency_rows(copies(corpus, 200, scratch), prompts, scratch))
+        print_table(["Call", "Idle", "While training"], latency_rows(copies(corpus, 50, scratch), prompts, scratch))
 
         os.environ.update(ZOEY_METRICS_EVERY="0", ZOEY_THREADS="1")
         texts = [GPT2.decode(valid[start : start + 4000]) for start in range(0, 4000 * WINDOWS, 4000)]
