@@ -52,7 +52,7 @@ def test_branching_and_going_back_change_nothing(trained, ids, start, moves):
 def test_a_step_counts_one_token_and_far_branches_get_cursors_of_their_own(trained, ids):
     def cursor_of(context):
         context.probability(11)
-        return trained._state.sparse._idle[context._history.reader].fields
+        return trained._state.sparse._idle[context._history.reader][0].fields
 
     root = trained.context(ids[:4000])
     cursor = cursor_of(root)

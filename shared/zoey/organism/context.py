@@ -41,7 +41,9 @@ class Context:
         ids = tokenizer.checked(tokens, single=True)
         if len(ends := np.flatnonzero(ids == tokenizer.end)):
             history, ids = History(reader=object()), ids[ends[-1] + 1 :]
-        return Context(self._state, History(history.ids + ids[-HISTORY:].tobytes(), history.reader), self._probe)
+        return Context(
+            self._state, History(history.start, history.tail + ids[-HISTORY:].tobytes(), history.reader), self._probe
+        )
 
     def distribution(self) -> F64:
         """Every token's probability of coming next."""
@@ -61,7 +63,7 @@ class Context:
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Context, (self._state, History(self._history.ids, object()), self._probe)
+        return Context, (self._state, History.of(self.tokens, object()), self._probe)
 
     def __deepcopy__(self, _: object) -> "Context":
         return self

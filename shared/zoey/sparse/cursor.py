@@ -24,6 +24,8 @@ from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import group_of
 
 ELSEWHERE = -1.0  # what a read gives if its cursor would have far to go, both back and on
+# Whose cursor a read has: anyone's, its reader's own, or its own that has already stepped through the history's start.
+BORROWED, OWN, PAST_START = range(3)
 
 _STRIDE = 4 * LANES  # ids that are compared at once
 _NEAR = 32  # steps
@@ -40,23 +42,25 @@ def spare_probe() -> Pinned[Probe]:
         return Pinned(new_probe())
 
 
-def other_cursor(idle: dict[Hashable, Pinned[Probe]]) -> Pinned[Probe]:
+def other_cursor(idle: dict[Hashable, tuple[Pinned[Probe], bytes | None]]) -> Pinned[Probe]:
     """For a reader that has none among the `idle` ones: a new cursor, or else the one that has waited longest."""
     if len(idle) >= _MOST_IDLE:
         with contextlib.suppress(KeyError):  # another thread was quicker
-            return idle.pop([*idle][0])  # noqa: RUF015 (an iterator would not be atomic)
+            return idle.pop([*idle][0])[0]  # noqa: RUF015 (an iterator would not be atomic)
     return Pinned(new_probe())
 
 
 @kernel
-def probability(tables: Tables, cursor: Probe, history: bytes, stay_near: bool, use_probe: bool, token: int) -> float:
-    """Of one token after a history of 32-bit ids."""
+def probability(
+    tables: Tables, cursor: Probe, start: bytes, tail: bytes, visit: int, use_probe: bool, token: int
+) -> float:
+    """Of one token after the two parts of a History."""
     block, evidence, followers = stack((1,), BLOCK)[0], stack((1,), EVIDENCE)[0], stack((1,), np.uint32)
     work, reading, one, no_rate = stack((1,), WORKINGS)[0], stack((1,), READING)[0], i64(1), np.float64(0)
     followers[0] = token
-    addresses.after(tables, words_of(history), followers, block)
+    addresses.after(tables, words_of(tail), followers, block)
     addresses.fetch(tables, block, one)  # they arrive while the probe works
-    if use_probe and not seek(tables, cursor, words_of(history), stay_near):
+    if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
         return ELSEWHERE
     map_layer(tables, tables.cells[:0], block, block, one, no_rate, work, reading)
     if use_probe:
@@ -67,27 +71,30 @@ def probability(tables: Tables, cursor: Probe, history: bytes, stay_near: bool, 
 
 @kernel
 def following(
-    tables: Tables, cursor: Probe, history: bytes, stay_near: bool, use_probe: bool, sums: F64, best: F64
+    tables: Tables, cursor: Probe, start: bytes, tail: bytes, visit: int, use_probe: bool, sums: F64, best: F64
 ) -> float:
-    """`forecast` after a history of 32-bit ids."""
-    if use_probe and not seek(tables, cursor, words_of(history), stay_near):
+    """`forecast` after the two parts of a History."""
+    if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
         return ELSEWHERE
-    forecast(tables, words_of(history), cursor, use_probe, sums, best)
+    forecast(tables, words_of(tail), cursor, use_probe, sums, best)
     return 0.0
 
 
 @kernel
-def seek(tables: Tables, cursor: Probe, history: Tokens, stay_near: bool) -> bool:
+def seek(tables: Tables, cursor: Probe, start: Tokens, tail: Tokens, visit: int) -> bool:
     """Move to the end of a history that lies within one document, unless that would leave another branch far behind."""
-    shared, unused = _shared(cursor.tokens[: probe.length(cursor)], history), stack((1,), EVIDENCE)[0]
-    behind = probe.length(cursor) - shared
-    if stay_near and shared and min(behind, len(history) - shared) > _NEAR:
+    held, end, unused = cursor.tokens[: probe.length(cursor)], len(start) + len(tail), stack((1,), EVIDENCE)[0]
+    shared = len(start) if visit == PAST_START else _shared(held, start)
+    if shared == len(start):
+        shared += _shared(held[shared:], tail)
+    behind = len(held) - shared
+    if visit != BORROWED and shared and min(behind, end - shared) > _NEAR:
         return False
     probe.back(cursor, 0 if behind > shared else shared)  # starting anew may be less work
-    first, end = probe.length(cursor), len(history)
+    first = probe.length(cursor)
     for position in range(first, end):
-        cursor.tokens[position] = history[position]
-        cursor.groups[position] = group_of(tables.unigram.entries[history[position]])
+        token = start[position] if position < len(start) else tail[position - len(start)]
+        cursor.tokens[position], cursor.groups[position] = token, group_of(tables.unigram.entries[token])
     step_through(cursor, cursor.tokens[first:end], cursor.groups[first:end], tables.end, unused)
     return True
 

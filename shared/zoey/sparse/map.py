@@ -15,7 +15,7 @@ from zoey.native.pinned import Pinned
 from zoey.parallel import Gate
 from zoey.sparse import cell, codes, cursor, mixer, probe, reading, sleep, tallies, writing
 from zoey.sparse.codes import NO_CODE
-from zoey.sparse.cursor import ELSEWHERE
+from zoey.sparse.cursor import BORROWED, ELSEWHERE, OWN, PAST_START
 from zoey.sparse.heads import UNIGRAM_LANE
 from zoey.sparse.layout import Layout, name_bits
 from zoey.sparse.mixer import GROUP_CHOICE, MAP_LANE, READING, TOKEN_CHOICE, WORKINGS
@@ -171,15 +171,16 @@ class SparseMap:
         self.tables: Any = tables
         self.unigram, self.codes = tables.fields.unigram, tables.fields.codes
         self._wholes = tallies.NO_WHOLES
-        self._idle: dict[Hashable, Pinned[probe.Probe]] = {}  # cursors, by the reader that left each
+        # By the reader that left it: a cursor, and the start of the history that it read last.
+        self._idle: dict[Hashable, tuple[Pinned[probe.Probe], bytes | None]] = {}
 
     @functools.cached_property
     def _probability(self) -> Callable[..., float]:
-        return entry_point(cursor.probability, self.tables, self._any_cursor(), b"", True, True, 0)
+        return entry_point(cursor.probability, self.tables, self._any_cursor(), b"", b"", 0, True, 0)
 
     @functools.cached_property
     def _following(self) -> Callable[..., float]:
-        return entry_point(cursor.following, self.tables, self._any_cursor(), b"", True, True, np.empty(0), _NO_ROWS)
+        return entry_point(cursor.following, self.tables, self._any_cursor(), b"", b"", 0, True, np.empty(0), _NO_ROWS)
 
     def _forecast(self, *arguments: object) -> float:
         with self._probe_gate:  # so that all its rounds have the same weights. It is always taken after the other.
@@ -193,12 +194,13 @@ class SparseMap:
         """With the cursor that the history's reader left. If that is on a far branch, the history gets its own."""
         reader = (history.reader or threading.get_ident()) if use_probe else _WITHOUT_PROBE
         with self._gate:
-            left = self._idle.pop(reader, None)  # which no other thread can take meanwhile
+            left, start = self._idle.pop(reader, (None, None))  # which no other thread can take meanwhile
             place = left or cursor.other_cursor(self._idle)
-            result = read(
-                self.tables, place, history.ids, left is place and reader is history.reader, use_probe, *arguments
+            visit = (
+                BORROWED if not left or reader is not history.reader else PAST_START if start is history.start else OWN
             )
-            self._idle[reader] = place
+            result = read(self.tables, place, history.start, history.tail, visit, use_probe, *arguments)
+            self._idle[reader] = place, start if result == ELSEWHERE else history.start
         if result == ELSEWHERE:
             history.reader = object()
             return self._read_on(read, history, use_probe, *arguments)
