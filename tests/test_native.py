@@ -158,10 +158,17 @@ def test_a_pinned_tuple_reaches_a_kernel_whole():
         Pinned(fields._replace(inner=fields.inner._replace(table=fields.inner.table.T)))
 
 
-def test_no_edit_leaves_a_stale_kernel(tmp_path):
-    """Not even of a constant that comes by a plain `import`, through another module."""
+@pytest.mark.parametrize(
+    "between",
+    ["import zoey.text.far\nVALUE = zoey.text.far.VALUE\n", "from zoey.text import (\n    FAR as VALUE,\n)\n"],
+    ids=["plain import", "behind a package"],
+)
+def test_no_edit_leaves_a_stale_kernel(tmp_path, between):
+    """Not even of a constant that comes through another module."""
     shutil.copytree(Path(zoey.__file__).parent, root := tmp_path / "zoey", ignore=shutil.ignore_patterns("__pycache__"))
-    (root / "sparse/between.py").write_text("import zoey.text.far\nVALUE = zoey.text.far.VALUE\n")
+    (root / "sparse/between.py").write_text(between)
+    with (root / "text/__init__.py").open("a") as package:
+        package.write("from zoey.text.far import VALUE as FAR\n")
     source = (
         "from zoey.native.jit import kernel\nfrom . import between\n@kernel\ndef value():\n    return between.VALUE\n"
     )

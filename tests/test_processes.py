@@ -16,7 +16,6 @@ import pytest
 from conftest import ZOEY, digest, error_of, run, write_records
 
 import zoey
-from zoey.native import cache
 
 
 @pytest.fixture(scope="module")
@@ -133,20 +132,6 @@ def test_compiling_says_so_and_needs_no_writable_folder(tmp_path):
     with (package / "vsa/algebra.py").open("a") as imported:
         imported.write("# changed\n")
     assert "compiling" in use(tmp_path / "home")
-
-
-@pytest.mark.parametrize("line", ["from zoey.a import (\n    other,\n    f as g,\n)", "from zoey.a import b"])
-def test_a_kernel_is_compiled_again_when_a_callee_behind_a_package_changes(tmp_path, monkeypatch, line):
-    monkeypatch.setattr(cache, "_ROOT", tmp_path)
-    (package := tmp_path / "zoey/a").mkdir(parents=True)
-    (package / "__init__.py").write_text("from zoey.a.b import f")
-    (tmp_path / "kernel.py").write_text(line)
-    stamps = set()
-    for version in ("f = 1", "f = 2"):
-        (package / "b.py").write_text(version)
-        cache._stamp.cache_clear()
-        stamps.add(cache._stamp(tmp_path / "kernel.py"))
-    assert len(stamps) == 2
 
 
 @pytest.mark.parametrize("records", [False, True], ids=["text", "records"])
