@@ -50,6 +50,9 @@ services:
       <<: *environment
       ZOEY_DEMO: ${ZOEY_DEMO:-true}
       ZOEY_LINES: ${ZOEY_LINES:-}
+      ZOEY_PARAGRAPHS: ${ZOEY_PARAGRAPHS:-}
+      ZOEY_FORMAT: ${ZOEY_FORMAT:-}
+      ZOEY_SKIP_BAD: ${ZOEY_SKIP_BAD:-}
       ZOEY_FIELD: ${ZOEY_FIELD:-}
       ZOEY_ENCODING: ${ZOEY_ENCODING:-}
       ZOEY_IF_UNSURE: ${ZOEY_IF_UNSURE:-}

@@ -212,7 +212,7 @@ def test_an_unchanged_folder_is_not_read(model, folder, monkeypatch):
     for number in range(300):
         write_records(folder / f"{number}.jsonl", sentences(2, number))
     train(model, folder)
-    monkeypatch.setattr(files_module.Files, "_documents", lambda *_: pytest.fail("a file was read"))
+    monkeypatch.setattr(files_module.Files, "reader", lambda *_, **__: pytest.fail("a file was read"))
     assert train(model, folder).skipped_files == 300
 
 

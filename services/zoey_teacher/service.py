@@ -86,14 +86,7 @@ class Teacher(Service):
             *runs.own_paths(Path(settings.dir)),
             *map(Path, [*settings.leave_out, *filter(None, [settings.prompts])]),
         ]
-        files = Files(
-            *settings.inputs,
-            lines=settings.lines,
-            field=settings.field or None,
-            encoding=settings.encoding,
-            skip_bad=settings.skip_bad,
-        )
-        listing = Listing(files, own, settings.allow_empty)
+        listing = Listing(Files(*settings.inputs, **settings.reading()), own, settings.allow_empty)
         return listing if listing.paths else None
 
     def status(self) -> pb.TeacherStatusResponse:

@@ -3,6 +3,7 @@
 SIZE = "4MiB"
 TAUGHT_SIZE = "64MiB"  # with a live teacher, whose text never ends
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
+FORMATS = ("text", "jsonl", "json", "csv", "tsv", "wet", "parquet", "arrow")
 SAVE_EVERY = 30.0  # seconds
 SWARM_EVERY = 64  # windows
 PORT = 50051  # the trainer's; the other services count up from it

@@ -11,7 +11,7 @@ spec:
     spec:
       containers:
         - name: zoey
-          args: [zoey, score, /data/model.zoey, /data/corpus, --output=/data/scored, --shard=$(SHARD)/4, --threads=2]
+          args: [zoey, score, /data/model.zoey, /data/corpus, --output=/data/scored, --shard=$(SHARD)/4, --shard-by=file, --threads=2]
           env:
             - name: SHARD
               valueFrom:

@@ -11,7 +11,7 @@ spec:
     spec:
       containers:
         - name: zoey
-          args: [zoey, train, /data/corpus, --output=/data/shards/$(SHARD).zoey, --size=64MiB, --shard=$(SHARD)/4, --threads=2]
+          args: [zoey, train, /data/corpus, --output=/data/shards/$(SHARD).zoey, --size=64MiB, --shard=$(SHARD)/4, --shard-by=file, --threads=2]
           env:
             - name: SHARD
               valueFrom:

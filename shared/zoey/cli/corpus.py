@@ -1,7 +1,6 @@
 """`zoey score`, `zoey filter` and `zoey cutoffs`."""
 
 import math
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -9,18 +8,22 @@ from typer import Option
 import zoey
 from zoey.cli.options import Inputs, Json, Model, open_files
 from zoey.cli.output import say, to_json
-from zoey.settings import READING, Settings
+from zoey.settings import READING, SHARDING, Settings
 from zoey.settings.options import taking
 
 Against = Annotated[
     str | None,
     Option(metavar="MODEL", help="Compare with this model, in bits a token; with another tokenizer, a byte."),
 ]
-Output = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="One file an input, and not stdout.")]
+Output = Annotated[
+    str | None,
+    Option("-o", "--output", metavar="PATH", help="A file, such as out.jsonl.gz; or a folder, for one an input."),
+]
+OutputFormat = Annotated[str | None, Option(metavar="KIND", help="Convert to this; the kinds are those of --format.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before the names of the fields that are added.")]
 
 
-@taking(*READING, "shard", "threads")
+@taking(*READING, *SHARDING, "threads")
 def score(
     settings: Settings,
     model: Model,
@@ -28,18 +31,19 @@ def score(
     repetition: Annotated[bool, Option("--repetition", help="Also say how much each document repeats itself.")] = False,
     against: Against = None,
     output: Output = None,
+    output_format: OutputFormat = None,
     prefix: Prefix = "",
 ) -> None:
-    """Write a JSON line for each document: its fields, and its scores."""
+    """Write each document as it came, with its scores added."""
     from zoey.corpus import Judge, Scoring, run
 
     with open_files(inputs, settings, [model, against, output]) as files:
-        run(Scoring(Judge.of(model, against, repetition, settings.threads), prefix), files, output)
+        run(Scoring(Judge.of(model, against, repetition, settings.threads), prefix), files, output, None, output_format)
     if output and files.offered:
         say(f"scored {files.offered - files.skipped:,} documents into {output}")
 
 
-@taking(*READING, "shard", "threads")
+@taking(*READING, *SHARDING, "threads")
 def keep(
     settings: Settings,
     model: Model,
@@ -51,7 +55,8 @@ def keep(
         float | None, Option(metavar="X", help="With --against, drop one above this.  [default: 0]")
     ] = None,
     output: Output = None,
-    rejected: Annotated[Path | None, Option(metavar="DIR", help="Keep what is dropped here, with the reason.")] = None,
+    rejected: Annotated[str | None, Option(metavar="PATH", help="Keep what is dropped here, with the reason.")] = None,
+    output_format: OutputFormat = None,
     prefix: Prefix = "",
 ) -> None:
     """Write the documents that pass, as they came."""
@@ -69,7 +74,7 @@ def keep(
         raise zoey.OptionError("give --against, or a number for --max-perplexity or --max-repetition; see zoey cutoffs")
     with open_files(inputs, settings, [model, against, output, rejected]) as files:
         job = Filtering(Judge.of(model, against, "repetition" in limits, settings.threads), prefix, limits)
-        run(job, files, output, rejected)
+        run(job, files, output, rejected, output_format)
     if job.seen or not output:
         say(f"kept {job.kept:,} of {job.seen:,} documents")
     if against and job.seen and not job.kept:

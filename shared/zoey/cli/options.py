@@ -10,13 +10,13 @@ from typer import Argument, Option
 import zoey
 from zoey.cli.output import say
 from zoey.errors import OptionError
-from zoey.settings import READING, Settings
+from zoey.settings import Settings
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model file, or a run's folder.")]
 Text = Annotated[str, Argument(metavar="TEXT", help='The start of a document; for a file\'s, write "$(cat FILE)".')]
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT", help="Text, JSON Lines or Parquet: files, folders, globs, URLs, or - for stdin."),
+    Argument(metavar="INPUT", help="Text, JSON, CSV, WET, Parquet or Arrow: files, folders, globs, URLs, or -."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 TlsCa = Annotated[Path | None, Option(metavar="FILE", help="Use TLS, and trust the certificates in this PEM file.")]
@@ -26,12 +26,13 @@ NoProbe = Annotated[bool, Option("--no-probe", help="Leave out what a document s
 @contextlib.contextmanager
 def open_files(inputs: list[str], settings: Settings, own: list[Any]) -> Iterator["zoey.Files"]:
     """The inputs as the settings describe them. `own` is what the command itself reads or writes, if anything."""
-    options = {name: getattr(settings, name) for name in READING}
-    yield (files := zoey.Files(*inputs, **options, shard=_parse_shard(settings.shard), leave_out=[*filter(None, own)]))
-    if files.skipped and files.skipped == files.offered:
-        raise zoey.InputError(f"all {files.skipped:,} records are bad; check --field and --encoding")
+    shard, own = _parse_shard(settings.shard), [*filter(None, own)]
+    yield (files := zoey.Files(*inputs, **settings.reading(), shard=shard, shard_by=settings.shard_by, leave_out=own))
+    files.refuse_only_bad()
     if files.skipped:
         say(f"bad records skipped: {files.skipped:,}")
+    if files.bad_files:
+        say(f"bad files skipped, wholly or in part: {len(files.bad_files):,}")
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

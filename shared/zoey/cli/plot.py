@@ -69,7 +69,9 @@ def _read(log: Path) -> defaultdict[str, "array.array[float]"]:
     if log.is_file() and not is_log(log):
         raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")
     series: defaultdict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
-    for document in zoey.Files(log, field="event", skip_bad=True).all_documents():  # a crash can leave half a line
+    for document in zoey.Files(
+        log, field="event", format="jsonl", skip_bad=True
+    ).all_documents():  # a crash can leave half a line
         event = document.fields or {}
         try:
             values = {"perplexity": event.get("perplexity")}

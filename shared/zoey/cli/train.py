@@ -11,11 +11,11 @@ from zoey import defaults
 from zoey.cli.options import Inputs, open_files
 from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
-from zoey.settings import MODEL, READING, Settings
+from zoey.settings import MODEL, READING, SHARDING, Settings
 from zoey.settings.options import taking
 
 
-@taking(*MODEL, *READING, "if_unsure", "shard", "threads")
+@taking(*MODEL, *READING, "if_unsure", *SHARDING, "threads")
 def train(
     settings: Settings,
     inputs: Inputs,

@@ -34,7 +34,7 @@ _OUTPUT = Option("-o", "--output", metavar="MODEL", help="The .trinity file to c
 
 
 @app.command()
-@taking("field", "encoding")
+@taking("field", "format", "encoding")
 def train(
     settings: Settings,
     inputs: Inputs,
@@ -48,12 +48,12 @@ def train(
     json: Json = False,
 ) -> None:
     """Learn a text, and print the loss curve."""
-    files = zoey.Files(*inputs, field=settings.field, encoding=settings.encoding, leave_out=[output])
+    files = zoey.Files(*inputs, **settings.reading(), leave_out=[output])
     _learn(files, output, dimensions, json, rule=rule, epochs=epochs, samples=samples, patience=patience, seed=seed)
 
 
 @app.command()
-@taking("field", "encoding")
+@taking("field", "format", "encoding")
 def swarm(
     settings: Settings,
     inputs: Inputs,
@@ -72,7 +72,7 @@ def swarm(
     json: Json = False,
 ) -> None:
     """Learn a text as a swarm of nodes that vote on every trit."""
-    files = zoey.Files(*inputs, field=settings.field, encoding=settings.encoding, leave_out=[output] if output else [])
+    files = zoey.Files(*inputs, **settings.reading(), leave_out=[output] if output else [])
     plan = {"rule": rule, "epochs": epochs, "samples": samples, "patience": patience, "seed": seed}
     _learn(files, output, dimensions, json, nodes=nodes, faulty=faulty, fault=fault, **plan)
 
@@ -109,7 +109,7 @@ def _learn(files: "zoey.Files", output: Path | None, dimensions: int | None, jso
 
 
 @app.command("eval")
-@taking("field", "encoding")
+@taking("field", "format", "encoding")
 def evaluate(
     settings: Settings,
     model: Model,
@@ -125,7 +125,7 @@ def evaluate(
     """Measure loss, perplexity and top-1, beside chance, a unigram and a bigram."""
 
     def files(*paths: str) -> "zoey.Files":
-        return zoey.Files(*paths, field=settings.field, encoding=settings.encoding, leave_out=[model])
+        return zoey.Files(*paths, **settings.reading(), leave_out=[model])
 
     result = _load(model).eval(files(*inputs), files(counted) if counted else None)
     if json:

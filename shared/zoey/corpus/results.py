@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,37 +14,45 @@ import msgspec
 from zoey.corpus.receipts import Contents, Receipt, read_receipt, sha256, write_receipt
 from zoey.errors import OptionError
 from zoey.inputs import containers
-from zoey.inputs.files import plain_location
+from zoey.inputs.containers import plain_location
 from zoey.inputs.paths import Input, guarding
 from zoey.store.atomic import Writer
 from zoey.store.permissions import Barriers, widest_mode
 
-_ADVICE = "delete it, or choose another folder"
+_ADVICE = "delete it, or write somewhere else"
+_EMPTY = hashlib.sha256().hexdigest()
 
 
 class Origin:
-    """An input, as a receipt knows it."""
+    """An output's input, as a receipt knows it. Several inputs of one output count as one, at the place `named`."""
 
-    def __init__(self, source: Input) -> None:
-        self.source, self.is_pipe = source, source.size is None and not source.remote
+    def __init__(self, sources: Sequence[Input], named: str = "") -> None:
+        self.sources, self.is_pipe = sources, any(each.size is None and not each.remote for each in sources)
+        self.location, self.shown = (named, named) if named else (sources[0].location, sources[0].shown)
+        self.version = _combined([source.version for source in sources])
+        self.remote = any(source.remote for source in sources)
 
     @functools.cached_property
     def contents(self) -> Contents:
-        if self.is_pipe or self.source.remote:
-            return Contents(self.source.version, "")
-        with containers.reading(self.source), self.source.open() as file:
-            return Contents(self.source.version, sha256(file))
+        return Contents(self.version, "" if self.is_pipe or self.remote else _combined([*map(_hashed, self.sources)]))
 
     def holds(self, contents: Contents, at_its_place: bool) -> bool:
-        if at_its_place and contents.version and contents.version == self.source.version:
+        if at_its_place and contents.version and contents.version == self.version:
             return True
         return bool(contents.sha256) and contents.sha256 == self.contents.sha256
 
     def seen_from(self, folder: Path) -> bytes:
-        location = self.source.location
-        return (
-            b"" if self.is_pipe else os.fsencode(location if self.source.remote else os.path.relpath(location, folder))
-        )
+        is_url = "://" in self.location
+        return b"" if self.is_pipe else os.fsencode(self.location if is_url else os.path.relpath(self.location, folder))
+
+
+def _hashed(source: Input) -> str:
+    with containers.reading(source), source.open() as file:
+        return sha256(file)
+
+
+def _combined(each: list[str]) -> str:
+    return "" if not all(each) else each[0] if len(each) == 1 else hashlib.sha256(repr(each).encode()).hexdigest()
 
 
 def source_of(output: Path, receipt: Receipt) -> str:
@@ -53,19 +62,31 @@ def source_of(output: Path, receipt: Receipt) -> str:
 
 
 class Result:
-    """Raises OptionError if there is a file at the path that this job may not replace."""
+    """Raises OptionError if there is a file at the path that this job may not replace.
 
-    def __init__(self, path: Path, job: int, shard: tuple[int, int], origin: Origin) -> None:
-        self.path, self._job, self._shard, self._origin = path, job, shard, origin
-        self._receipt, self._found = read_receipt(path) if path.exists() else None, ""
-        self.finished = path.exists() and self._inspect()
+    An output that is `optional` is not left empty: only its receipt says that it is finished.
+    """
+
+    def __init__(self, path: Path, job: int, shard: tuple[int, int], origin: Origin, optional: bool) -> None:
+        self.path, self._job, self._shard, self._origin, self._optional = path, job, shard, origin, optional
+        self._receipt, self._found = read_receipt(path) if optional or path.exists() else None, ""
+        self.finished = self._inspect() if path.exists() else self._came_to_nothing()
+
+    def _came_to_nothing(self) -> bool:
+        if not (receipt := self._receipt) or (receipt.job, receipt.shard, receipt.output.sha256) != (
+            self._job,
+            self._shard,
+            _EMPTY,
+        ):
+            return False
+        return self._origin.holds(receipt.input, source_of(self.path, receipt) == self._origin.location)
 
     def _inspect(self) -> bool:
-        path, receipt, source = self.path, self._receipt, self._origin.source
+        path, receipt, source = self.path, self._receipt, self._origin
         if not receipt or (receipt.job, receipt.shard) != (self._job, self._shard):
             raise OptionError(f"{path} was not made with this model and these options; {_ADVICE}")
         if self._origin.is_pipe or not receipt.source:
-            raise OptionError(f"{path} exists, and may be of other text from a pipe; move it, or choose another folder")
+            raise OptionError(f"{path} exists, and may be of other text from a pipe; move it, or write somewhere else")
         if receipt.output.version == _version(path.stat()):
             self._found = receipt.output.sha256
         else:
@@ -80,16 +101,17 @@ class Result:
         unchanged = self._origin.holds(receipt.input, earlier == source.location)
         if not (unchanged or repacked or earlier == source.location):
             raise OptionError(
-                f"{path} holds the results of {earlier}, which those of {source} would replace; choose another "
-                "folder, or name the folder above both inputs"
+                f"{path} holds the results of {earlier}, which those of {source.shown} would replace; write somewhere "
+                "else, or name the folder above both inputs"
             )
         return unchanged and self._found == receipt.output.sha256
 
     def keep(self) -> None:
         """Bring a finished output's receipt and mode up to date with an input that was moved, touched or closed."""
         assert self._receipt
+        self._drop_if_empty()
         self._narrow()
-        contents = Contents(self._origin.source.version, self._receipt.input.sha256)
+        contents = Contents(self._origin.version, self._receipt.input.sha256)
         if (receipt := self._new_receipt(contents, self._receipt.output)) != self._receipt:
             write_receipt(self.path, receipt, self._barriers)
 
@@ -108,10 +130,15 @@ class Result:
                 write_receipt(self.path, msgspec.structs.replace(receipt, replaces=self._found), self._barriers)
             if self._found:
                 write_receipt(self.path, receipt, self._barriers)
+            self._drop_if_empty()
+
+    def _drop_if_empty(self) -> None:
+        if self._optional and self.path.exists() and not self.path.stat().st_size:
+            self.path.unlink()
 
     @functools.cached_property
     def _barriers(self) -> Barriers:
-        return guarding([self._origin.source])
+        return guarding(self._origin.sources)
 
     def _new_receipt(self, contents: Contents, output: Contents) -> Receipt:
         path = self.path.resolve()
@@ -120,7 +147,11 @@ class Result:
 
     def _narrow(self) -> None:
         """An output keeps its mode, but loses the readers that its input has lost since."""
-        if self._receipt and (lost := self._receipt.mode & ~widest_mode(self.path.resolve(), self._barriers)):
+        if (
+            self._receipt
+            and self.path.exists()
+            and (lost := self._receipt.mode & ~widest_mode(self.path.resolve(), self._barriers))
+        ):
             self.path.chmod(stat.S_IMODE(self.path.stat().st_mode) & ~lost)
 
 

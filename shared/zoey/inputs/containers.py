@@ -1,8 +1,9 @@
-"""From an input's bytes to its text: compression, encodings, and the kinds of file that are not text at all."""
+"""From an input's bytes to its content: compression, its first bytes, and its encoding."""
 
 import bz2
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import lzma
@@ -10,71 +11,171 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from pathlib import PurePath
+from typing import Any, BinaryIO, NamedTuple
 
 from zoey.errors import InputError
 from zoey.inputs.paths import Input, explained
-from zoey.store.versions import starts_a_model
+from zoey.text.codec import PIECE
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-HEAD = 4096  # bytes that decide what a file is
-PARQUET = b"PAR1"
+HEAD = 1 << 16  # bytes that decide what a file is
+BOM = "\ufeff"
 # Bytes that do not decode become these, so that an error can name its line.
-UNDECODED = re.compile("[\udc80-\udcff]")
-
-# By suffix: how such a file starts, and how to open it.
-COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
-    ".gz": (rb"\x1f\x8b", gzip.open),
-    ".bz2": (rb"BZh[1-9](1AY|\x17r)", bz2.open),
-    ".xz": (rb"\xfd7zXZ", lzma.open),
-    ".zst": (rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18", zstd.open),
-}
-_ARCHIVE = re.compile(rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]", re.DOTALL)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as zstd --long=31 writes
 
 
-def decompressed(source: Input, raw: io.BufferedReader) -> Any:
-    """Its first bytes decide, since a pipe has no name and a download may have the wrong one."""
-    head = raw.peek(HEAD)
-    for start, decompress in COMPRESSIONS.values():
-        if re.match(start, head):
-            return decompress(raw)
-    if (suffix := source.relative.suffix.lower()) in COMPRESSIONS:
-        raise InputError(f"{source} is cut off or not {suffix}; copy it again, or rename it")
-    return raw
+class BadFile(InputError):
+    """The rest of a file cannot be read, and another try would not help. With --skip-bad, the next file is read."""
 
 
-def as_text(source: Input, stream: Any, head: bytes, encoding: str) -> io.TextIOWrapper:
-    if starts_a_model(head):
-        raise InputError(
-            f"{source} is a model, and not text; zoey train takes a model after -o, and zoey up after --model"
-        )
-    if _ARCHIVE.match(head):
-        raise InputError(f"{source} is an archive; unpack it, and name the folder")
-    if codecs.lookup(encoding).name.startswith("utf-8"):
-        encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    start = head.decode(encoding, "replace")
-    nuls = start.count("\0")
-    if head.startswith(b"%PDF-") or nuls > max(len(start) // 4, 4) or (nuls and "\ufffd" in start[:-1]):
-        raise InputError(f"{source} is a binary file; leave it out, or if it is UTF-16 or UTF-32, name its --encoding")
-    return io.TextIOWrapper(stream, encoding, "surrogateescape")
+class Compression(NamedTuple):
+    suffixes: tuple[str, ...]
+    start: bytes  # a pattern
+    reading: Callable[[Any], Any]
+    writing: Callable[[Any], Any]  # at a level that nearly keeps up with scoring, and with no name or time
 
 
-def undecodable(place: str) -> InputError:
-    return InputError(f"{place}: this is not text in the encoding being read; name the file's with --encoding")
+GZIP_LEVEL = 4
+GZIP = Compression((".gz", ".gzip"), rb"\x1f\x8b", gzip.open, lambda file: gzip.GzipFile("", "wb", GZIP_LEVEL, file, 0))
+COMPRESSIONS = (
+    GZIP,
+    Compression((".bz2", ".bzip2"), rb"BZh[1-9](1AY|\x17r)", bz2.open, functools.partial(bz2.open, mode="wb")),
+    Compression((".xz",), rb"\xfd7zXZ", lzma.open, functools.partial(lzma.open, mode="wb", preset=1)),
+    Compression(
+        (".zst", ".zstd"),
+        rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18",
+        functools.partial(zstd.open, options=_LONG_WINDOW),
+        functools.partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),
+    ),
+)
+BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}
+_COMPRESSED = re.compile(b"|".join(b"(?P<c%d>%b)" % (n, each.start) for n, each in enumerate(COMPRESSIONS)))
+
+
+def plain_name(name: PurePath) -> PurePath:
+    """A file's name, without a suffix of compression."""
+    return name.with_suffix("") if name.suffix.lower() in BY_SUFFIX else name
+
+
+def plain_location(location: str) -> str:
+    """The same for a whole path or URL."""
+    stem, dot, suffix = location.rpartition(".")
+    return stem if dot + suffix.lower() in BY_SUFFIX else location
+
+
+class Content:
+    """An open input. Its first bytes decide its compression, since a pipe has no name and a download may lie."""
+
+    def __init__(self, source: Input, file: BinaryIO, encoding: str) -> None:
+        self.source, self.file = source, file
+        self.on_position: Callable[[int], None] = lambda _: None  # hears how many bytes of the file have been read
+        self._plain = _Headed(source, file, self._report)
+        found = _COMPRESSED.match(self._plain.head)
+        self.compression = COMPRESSIONS[int(str(found.lastgroup)[1:])] if found else None
+        if self.compression:
+            self._plain = _Headed(source, self.compression.reading(io.BufferedReader(self._plain)))
+        self.head = self._plain.head
+        if self._plain.fault and not self.head:
+            raise self._plain.fault
+        self.is_short = len(self.head) < HEAD  # the head is all of it
+        self.encoding = codecs.lookup(encoding).name
+        if self.encoding.startswith("utf-8"):
+            wide = self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            self.encoding = "utf-16" if wide else "utf-8-sig"
+        self.start = self.head.decode(self.encoding, "replace")
+
+    @functools.cached_property
+    def stream(self) -> io.BufferedReader:
+        return io.BufferedReader(self._plain, HEAD)
+
+    @property
+    def has_bom(self) -> bool:
+        return self.head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+    @property
+    def line_end(self) -> str:
+        """That of its first line."""
+        before, newline, _ = self.start.partition("\n")
+        return "\r\n" if newline and before.endswith("\r") else "\n"
+
+    def text(self, newline: str | None) -> io.TextIOWrapper:
+        self._text = io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline)  # kept, or it would close
+        return self._text
+
+    def pieces(self, newline: str | None) -> Iterator[str]:
+        """Its text in even lengths. A read that fails would lose what it had gathered, so a fault comes after them."""
+        self._plain.ends_at_fault = True
+        yield from iter(functools.partial(self.text(newline).read, PIECE), "")
+        if self._plain.fault:
+            raise self._plain.fault
+
+    def lines(self) -> io.TextIOWrapper:
+        """A line ends at a newline, as wc counts them. A carriage return ends one only in a file that has no other."""
+        return self.text("\n" if "\n" in self.start or "\r" not in self.start else None)
+
+    def _report(self, position: int) -> None:
+        self.on_position(position)
+
+
+class _Headed(io.RawIOBase):
+    """A stream whose head is known in advance. All that stands before a fault is given out before the error."""
+
+    def __init__(self, source: Input, stream: Any, on_position: Callable[[int], None] | None = None) -> None:
+        self._source, self._on_position = source, on_position
+        self._read = getattr(stream, "read1", stream.read)
+        self.fault: BadFile | None = None
+        self.ends_at_fault = False  # and leaves the error to its owner
+        self._has_ended = False
+        self._given, self.head = 0, b""
+        while len(self.head) < HEAD and (more := self._more(HEAD - len(self.head))):
+            self.head += more
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.head[self._given : self._given + len(buffer)] or self._more(len(buffer))
+        if not data and self.fault and not self.ends_at_fault:
+            raise self.fault
+        buffer[: len(data)] = data
+        self._given += len(data)
+        if self._on_position:
+            self._on_position(self._given)
+        return len(data)
+
+    def _more(self, size: int) -> bytes:
+        data = b""
+        try:
+            with reading(self._source):
+                data = b"" if self._has_ended else self._read(size)  # a terminal would wait for a second end
+        except BadFile as error:
+            self.fault = error
+        self._has_ended = not data
+        return data
+
+
+def undecoded(text: str) -> Any:
+    return not text.isascii() and _UNDECODED.search(text)
+
+
+UNDECODABLE = "this is not text in the encoding being read; name the file's with --encoding"
 
 
 @contextlib.contextmanager
 def reading(source: Input) -> Iterator[None]:
+    """Other libraries' errors as ours."""
     with explained(source, source.remote):
         try:
             yield
         except UnicodeError:
-            raise undecodable(source.shown) from None
+            raise BadFile(f"{source}: {UNDECODABLE}") from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-            if isinstance(error, OSError) and (error.errno or source.remote):
+            if isinstance(error, OSError) and (error.errno or (source.remote and type(error) is not gzip.BadGzipFile)):
                 raise
-            raise InputError(f"{source} is cut off or damaged ({error}); copy it again") from None
+            raise BadFile(f"{source} is cut off or damaged ({error}); copy it again") from None

@@ -8,11 +8,10 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from zoey.hashes import name_hash, short_hash
+from zoey.inputs.containers import plain_location
 from zoey.inputs.documents import Document
-from zoey.inputs.files import Files, plain_location
-from zoey.inputs.paths import Input, wait_for_clock
-
-_NAMES_SHOWN = 3
+from zoey.inputs.files import Files
+from zoey.inputs.paths import Input, some_names, wait_for_clock
 
 
 class Listing:
@@ -40,17 +39,15 @@ class Listing:
 
     @functools.cached_property
     def stamps(self) -> list[int]:
-        how = self.files.options()
+        how = self.files.options(), self.files.shard
         return [name_hash(f"{path.version} {how}") if path.version else 0 for path in self.paths]
 
     def identity(self, passes: int | None) -> int:
         """The same for as long as the files are untouched. Passes go on through files that were mended meanwhile."""
-        return short_hash(self.places, (passes, self.files.options()) if passes else self.stamps)
+        return short_hash(self.places, (passes, self.files.options(), self.files.shard) if passes else self.stamps)
 
     def names(self, numbers: Collection[int]) -> str:
-        """For a message."""
-        more = f" and {len(numbers) - _NAMES_SHOWN:,} more" if len(numbers) > _NAMES_SHOWN else ""
-        return ", ".join(str(self.paths[number]) for number in sorted(numbers)[:_NAMES_SHOWN]) + more
+        return some_names([self.paths[number] for number in sorted(numbers)])
 
     @contextlib.contextmanager
     def looking(self, source: Input) -> Iterator[Iterator[Document]]:

@@ -15,6 +15,7 @@ from zoey.errors import InputError, ZoeyError, brief, needs
 from zoey.store.permissions import Barriers, barriers_of
 
 STDIN = "-"
+_NAMES_SHOWN = 3
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _VERSIONS = ("ETag", "etag", "blob_id", "LastModified", "Last-Modified", "mtime")  # as remote systems name them
 _TICK, _COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system tells apart
@@ -78,6 +79,12 @@ def _local(named: str, unwanted: set[Path]) -> Iterator[tuple[str, Input]]:
                 changed=0 if size is None else status.st_ctime,
             )
             yield os.path.abspath(path), found  # noqa: PTH100 (links keep their names)
+
+
+def some_names(names: Sequence[object]) -> str:
+    """For a message."""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(str, names[:_NAMES_SHOWN])) + more
 
 
 def guarding(sources: Sequence[Input]) -> Barriers:

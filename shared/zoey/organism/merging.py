@@ -84,7 +84,9 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
             raise ModelError(f"{name} differs from {names[0]} in {differing}; train all with the same options")
         if state.ledger.unfinished:
             raise ModelError(f"{name} is unfinished; run its training command again to finish it")
-        if (first := digests.index(digests[number])) != number and not (state.ledger.shards and not state.tokens_seen):
+        if (first := digests.index(digests[number])) != number and not (
+            state.ledger.all_shards() and not state.tokens_seen
+        ):
             raise ModelError(f"{name} is repeated: it is the same model as {names[first]}")
 
 
@@ -92,7 +94,7 @@ def _refuse_incomplete(states: Sequence[State], names: Sequence[str]) -> None:
     """Text that was dealt out must have every shard once. Shards of the same text have the same sum."""
     holders: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     for state, name in zip(states, names, strict=True):
-        for (index, count), signature in state.ledger.shards.items():
+        for index, count, signature in state.ledger.all_shards():
             if index in holders[signature, count]:
                 raise ModelError(
                     f"shard {index}/{count} is repeated: {holders[signature, count][index]} and {name} have it"

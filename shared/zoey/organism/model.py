@@ -303,7 +303,7 @@ class Organism:
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),
             agents=classic.swarm.agents(),
-            shards=[f"{index}/{count}" for index, count in state.ledger.shards],
+            shards=[f"{index}/{count}" for index, count, _ in state.ledger.all_shards()],
             finished=not state.ledger.unfinished,
         )
 

@@ -17,7 +17,8 @@ import numpy as np
 from zoey.errors import InputError
 from zoey.hashes import short_hash
 from zoey.inputs import containers
-from zoey.inputs.files import Files, plain_name
+from zoey.inputs.containers import plain_name
+from zoey.inputs.files import Files
 from zoey.inputs.listing import Listing
 from zoey.inputs.paths import Input
 from zoey.resuming.fingerprint import WORD
@@ -25,6 +26,7 @@ from zoey.resuming.ledger import Ledger
 
 _END = 1 << 16
 _TAIL = 1 << 22  # bytes at the end of a file in which an earlier end is looked for
+_RECORDS = re.compile(r".\.(jsonl|ndjson|json|parquet)(\.(\d+|txt))?$", re.IGNORECASE)  # the names that it knew
 _TRIES = 20_000  # earlier ends, among all the files, which takes about two seconds
 
 
@@ -43,7 +45,7 @@ def find_format1(listing: Listing, ledger: Ledger, passes: int | None) -> Format
     result, files = Format1Files(set(), set(), {}, {}, {}), listing.files
     if not (ledger.signatures or ledger.list_signatures or ledger.open_signatures or ledger.signatures_overflowed):
         return result
-    for field in [None, "text"] if files.field in (None, "text") else [files.field]:
+    for field in [None, "text"] if _field(files) in (None, "text") else [_field(files)]:
         signatures = _distinct([_signature(files, field, source) for source in listing.paths])
         if files.shard[1] > 1:
             signatures = [signature and short_hash(signature, files.shard) for signature in signatures]
@@ -89,6 +91,11 @@ def _recognise(signatures: list[int], by_age: list[int], ledger: Ledger, result:
                 result.signatures.setdefault(max(order[:count]), []).append(signature)
 
 
+def _field(files: Files) -> str | None:
+    """Of several, format 1 took the last."""
+    return files.fields[-1] if files.fields else None
+
+
 def _signature(files: Files, field: str | None, source: Input) -> int:
     """A pipe's is 0."""
     if source.size is None:
@@ -103,7 +110,8 @@ def _signature(files: Files, field: str | None, source: Input) -> int:
 
 
 def _hash(files: Files, field: str | None, source: Input, size: int, ends: bytes) -> int:
-    how = field, files.lines and not files.has_records(source), codecs.lookup(files.encoding).name.removesuffix("-sig")
+    has_records = files.fields or _RECORDS.search(plain_name(source.relative).name)
+    how = field, files.cut == "lines" and not has_records, codecs.lookup(files.encoding).name.removesuffix("-sig")
     return short_hash(source.relative.name, size, *how, data=ends)
 
 
@@ -120,7 +128,7 @@ def _earlier_signatures(files: Files, source: Input, tries: int) -> Iterator[tup
     for end in ends[::-1][:tries]:
         size = offset + end
         signature = _hash(
-            files, files.field, source, size, start[:size] + (tail[end - _END : end] if size > _END else b"")
+            files, _field(files), source, size, start[:size] + (tail[end - _END : end] if size > _END else b"")
         )
         yield size, short_hash(signature, files.shard) if files.shard[1] > 1 else signature
 

@@ -76,6 +76,7 @@ class SavedLedger(Format1, kw_only=True, omit_defaults=True):
     warehouses: dict[Count, tuple[Count, Count, Count]] = {}
     dropped: bytes = b""
     shards: list[tuple[Count, Count, Count]] = []  # index, count, and a sum over all the text that was dealt out
+    file_shard: tuple[Count, Count, Count] | None = None  # the same for whole files, with a hash of all shards' list
     unfinished: bool = False
     spells: list[tuple[Hash, Count]] = []  # of training: a hash of how each began, and tokens_seen at its end
 
@@ -91,6 +92,7 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     listed: dict[Count, Listed | None] = {}
     warehouses: dict[Count, tuple[Count, Count, Count]] = {}
     dealt: tuple[Count, Count, Count] | None = None  # a shard, and what to add to its sum
+    file_shard: tuple[Count, Count, Count] | None = None
     unfinished: bool | None = None
 
     def __post_init__(self) -> None:
@@ -127,6 +129,7 @@ class Ledger:
         self.begun, self.listed, self.warehouses = saved.begun, saved.listed, saved.warehouses
         self.dropped = Filter(saved.dropped.ljust(_DROPPED, b"\0")[:_DROPPED])
         self.shards = {(index, count): total for index, count, total in saved.shards}
+        self.file_shard = saved.file_shard
         self.unfinished = saved.unfinished  # the last list of files was not read to its end
         self.spells = saved.spells
         self.signatures, self.list_signatures = (
@@ -157,8 +160,16 @@ class Ledger:
         if change.dealt:
             index, count, more = change.dealt
             self.shards[index, count] = (self.shards.get((index, count), 0) + more) % WORD
+        relisted = change.file_shard not in (None, self.file_shard)
+        self.file_shard = change.file_shard or self.file_shard
         was, self.unfinished = self.unfinished, self.unfinished if change.unfinished is None else change.unfinished
-        return bool(entries or outgrown or change.begun or (news and self.overflow) or was != self.unfinished)
+        return bool(
+            entries or outgrown or change.begun or (news and self.overflow) or relisted or was != self.unfinished
+        )
+
+    def all_shards(self) -> list[tuple[int, int, int]]:
+        """Of documents and of files: each one's index, the count, and what all of a set have in common."""
+        return [*((*shard, total) for shard, total in self.shards.items()), *filter(None, [self.file_shard])]
 
     def join(self, other: "Ledger", texts: bool = True) -> None:
         """Add what another model of this size has read."""
@@ -203,6 +214,7 @@ class Ledger:
             warehouses=dict(list(self.warehouses.items())[-WAREHOUSES:]),
             dropped=bytes(dropped).rstrip(b"\0"),
             shards=[(*shard, total) for shard, total in self.shards.items()][-SHARDS:],
+            file_shard=self.file_shard,
             unfinished=self.unfinished,
             spells=self.spells[-RECENT:],
         )

@@ -108,6 +108,8 @@ class Resumer:
             self._record(finished, change)
         if listing.files.shard[1] > 1:
             change.dealt = (*listing.files.shard, sum(read.dealt for read in finished) % WORD)
+        if listing.files.file_shard[1] > 1:
+            change.file_shard = (*listing.files.file_shard, listing.files.all_files)
         if position and (begun := self._stop_at(position)):
             change.begun[place := listing.places[position.file % len(listing.paths)]] = begun
             if position.file in self._survey.format1.positions:

@@ -69,7 +69,7 @@ def open_source(
         return MemorySource(documents, tokenizer, passes)
     if not any(map(warehouse.is_warehouse, map(Path, documents.paths))):
         return FileSource(Listing(documents, leave_out), ledger, tokenizer, passes, if_unsure)
-    if len(documents.paths) > 1 or documents.shard[1] > 1:
+    if len(documents.paths) > 1 or max(documents.shard[1], documents.file_shard[1]) > 1:
         raise OptionError("a warehouse is a source of its own; learn it alone, and without --shard")
     return WarehouseSource(Path(documents.paths[0]), ledger, tokenizer, passes)
 
@@ -129,7 +129,7 @@ class FileSource(Source):
     def windows(self, threads: int) -> Iterable[Window]:
         yield from self._resumer.windows(threads)
         files = self._listing.files
-        self.is_share = files.shard[1] > 1 and files.offered > files.skipped
+        self.is_share = files.file_shard[1] > 1 or (files.shard[1] > 1 and files.offered > files.skipped)
 
     def advance(self, position: Position | None) -> Change:
         return self._resumer.advance(position)

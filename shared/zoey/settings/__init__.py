@@ -1,6 +1,6 @@
 """Every setting of the commands and the services, declared once. Each takes some of them, by name, as its options."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -38,13 +38,16 @@ class Settings(Struct, kw_only=True, frozen=True):
     # Its inputs
     inputs: Annotated[list[str], _option("INPUT", "Files or folders to learn.")] = []
     lines: Annotated[bool, _switch("Each line of a text file is a document.")] = False
+    paragraphs: Annotated[bool, _switch("Each paragraph of a text file is a document.")] = False
     field: Annotated[
-        str | None,
-        _option("NAME", "Read records, with the text in this field, such as a.b.  [default: text, or messages]"),
-    ] = None
+        list[str],
+        _option("NAME", "Where a record's text is, such as a.b, or 2 for a column. Repeat it to join fields."),
+    ] = []
+    format: Annotated[str | None, _option("KIND", f"Read every file as this: {', '.join(defaults.FORMATS)}.")] = None
     encoding: Annotated[str, _option("NAME", "The inputs' encoding.")] = defaults.ENCODING
-    skip_bad: Annotated[bool, _switch("Count bad records, and go on.")] = False
+    skip_bad: Annotated[bool, _switch("Report bad records and files, and go on.")] = False
     shard: Annotated[str, _option("I/N", "Take every Nth document of each file, with I from 0.")] = "0/1"
+    shard_by: Annotated[str, _option("WHAT", "What shards take: each document, or each whole file.")] = "document"
     if_unsure: Annotated[
         str, _option("WHAT", "If the model cannot tell whether it has learnt a file: stop, learn or skip.")
     ] = defaults.IF_UNSURE[0]
@@ -114,9 +117,14 @@ class Settings(Struct, kw_only=True, frozen=True):
     device: Annotated[str, _option("NAME", "For cleanup: auto, cpu, cuda or cuda:N. ROCm counts as cuda.")] = "auto"
     gpu_memory: Annotated[str, _option("SIZE", "The most that cleanup holds on a GPU.")] = "512MiB"
 
+    def reading(self) -> dict[str, Any]:
+        """As the arguments of Files."""
+        return {name: getattr(self, name) for name in READING}
+
 
 MODEL = ("size", "tokenizer", "seed", "set", "swarm_every")
-READING = ("lines", "field", "encoding", "skip_bad")
+READING = ("lines", "paragraphs", "field", "format", "encoding", "skip_bad")
+SHARDING = ("shard", "shard_by")
 _SERVICE = (
     *("host", "port", "secret_file", "trusted_network", "tls_cert", "tls_key", "health_port", "metrics_port"),
     *("peer_timeout", "grace", "stop_with_stdin"),

@@ -1,0 +1,52 @@
+"""A chat's text: what was said in it, without roles, calls of tools, reasoning or media."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from zoey.inputs.records import TWICE, BadRecord
+
+_CONTENT = ("content", "value", "text", "parts")  # where a message has it: OpenAI, ShareGPT, Open Assistant, Gemini
+_WITHOUT_CONTENT = ("tool_calls", "function_call", "refusal")
+_IN_A_PART = ("text", "value", "content", "refusal")
+_NOT_TEXT = re.compile("image|audio|video|file|document|tool_use|call|thinking|reasoning|inline_?data", re.IGNORECASE)
+_DEEPEST = 4  # lists of parts within parts
+
+
+def is_chat(value: list[Any]) -> bool:
+    """Messages, or the choices of a saved response."""
+    return all(
+        type(each) is dict and not each.keys().isdisjoint((*_CONTENT, *_WITHOUT_CONTENT, "message")) for each in value
+    )
+
+
+def said(chat: list[dict[str, Any]]) -> Iterator[str]:
+    for number, message in enumerate(chat, 1):
+        if isinstance(message.get("message"), dict):
+            message = message["message"]
+        if message.get("from") != "function_call":
+            for name in (*_CONTENT, "message", "refusal"):
+                yield from _texts(message.get(name), number, _DEEPEST)
+
+
+def _texts(content: Any, number: int, depth: int) -> Iterator[str]:
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, str):
+            yield part
+        elif part is TWICE:
+            raise BadRecord(f"message {number} gives its text twice, and programs differ on which counts; keep one")
+        elif isinstance(part, dict) and isinstance(content, list) and depth:
+            given = [name for name, value in part.items() if value is not None]
+            if "text" in given:
+                yield from _texts(part["text"], number, depth - 1)
+            holds_text = not _NOT_TEXT.search(str(part.get("type") or given))
+            if holds_text and not any(name in part for name in _IN_A_PART):
+                raise _unreadable(number)
+            for name in _IN_A_PART[1:] if holds_text else ():
+                yield from _texts(part.get(name), number, depth - 1)
+        elif part is not None:
+            raise _unreadable(number)
+
+
+def _unreadable(number: int) -> BadRecord:
+    return BadRecord(f"the content of message {number} is not a string, or a list of parts with 'text'; mend it")
