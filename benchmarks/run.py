@@ -22,6 +22,7 @@ PARTS = {
     "speed": ("speed",),
     "endless": ("billion", "diet"),
     "commands": ("commands",),
+    "formats": ("formats",),
     "stack": ("stack", "latency", "decoders"),
     "classic": ("cleanup", "step", "classic"),
     "capacity": ("capacity",),
@@ -44,7 +45,7 @@ def command(part: str, data: Path) -> list[object]:
             return ["filtering.py", *corpora, "--foreign", debian.corpus("german-quotes") / "train.jsonl"]
         case "endless":
             return ["endless.py", books, chat, wikitext, *map(debian.corpus, debian.CORPORA)]
-        case "commands" | "stack":
+        case "commands" | "formats" | "stack":
             return [f"{part}.py", books]
         case "capacity":
             return ["../examples/capacity.py"]

@@ -17,13 +17,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoey import Files, InputError, Organism
-from zoey.inputs import containers, records
+from zoey.inputs import compression, records
 from zoey.text.chunks import Chunk, Position
 from zoey.text.windows import windows
 
 TEXTS = ["First café.\nSecond line.", "", "Third 的"]
 RECORDS = "".join(json.dumps({"id": 1, "text": text}, ensure_ascii=False) + "\n" for text in TEXTS)
-COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": containers.zstd.compress}
+COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": compression.zstd.compress}
 
 
 def read(path, data=None, **options):
@@ -68,10 +68,9 @@ def test_text_files_and_their_lines(tmp_path):
     [
         ("a.txt", "a\nb\ncafé".encode("latin-1"), "a.txt:3: .*--encoding"),
         ("a.jsonl", b'{"text": "a"}\n\n{"text": "b', "a.jsonl:3: not JSON"),
-        ("a.jsonl", b'{"body": "a"}', r"a.jsonl:1: .*\['body'\] with --field"),
+        ("a.jsonl", b'{"body": "a"}', "a.jsonl:1: .*--field body"),
         ("a.jsonl", b'{"text": null}', "a.jsonl:1: .*no text"),
         ("a.jsonl", b'{"a":' * 100_000, "a.jsonl:1: not JSON"),
-        ("a.json", b'[\n{"text": "a"}]', "JSON array"),
         ("a.txt", "no byte-order mark".encode("utf-16-le"), "binary.*--encoding"),
         ("a.tar.gz", gzip.compress(tarfile.TarInfo("a.txt").tobuf() + b"text" * 9999), "archive"),
         ("a.zip", b"PK\x03\x04 and so on", "archive"),
@@ -156,9 +155,11 @@ def test_a_row_of_too_many_values_is_a_bad_one(tmp_path, monkeypatch):
     pairs = pyarrow.array([[("k", n)] * n for n in (1, 1, 30, 1)], pyarrow.map_(pyarrow.string(), pyarrow.int8()))
     table = pyarrow.table({"text": [*"abcd"], "x": [[{"y": [1] * n}] for n in (30, 60, 1, 30)], "z": pairs})
     pyarrow.parquet.write_table(table, path := tmp_path / "a.parquet")
-    assert read(path, skip_bad=True) == ["a", "d"]
+    assert read(path) == [*"abcd"]
+    fields = ["text", "x.9", "z.99"]
+    assert read(path, field=fields, skip_bad=True) == ["a", "d"]
     with pytest.raises(InputError, match=r"a\.parquet:2: a record has over 50 names"):
-        read(path)
+        read(path, field=fields)
 
 
 def test_globs(tmp_path):

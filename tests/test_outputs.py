@@ -82,13 +82,15 @@ def test_outputs_of_inputs_that_are_gone(tmp_path, keep):
     assert (tmp_path / "kept/b.jsonl").exists()
 
 
-def test_an_input_may_be_packed(tmp_path, keep):
+def test_an_input_that_has_been_packed_does_not_give_its_results_twice(tmp_path, keep):
     run(*(command := keep("mon", "-o", "kept")))
     before, path = (tmp_path / "kept/part-0.jsonl").read_text(), tmp_path / "mon/part-0.jsonl"
     path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(path.read_bytes()))
     path.unlink()
+    assert "there twice" in error_of(*command)
+    (tmp_path / "kept/part-0.jsonl").unlink()
     run(*command)
-    assert (tmp_path / "kept/part-0.jsonl").read_text() == before
+    assert gzip.decompress((tmp_path / "kept/part-0.jsonl.gz").read_bytes()).decode() == before
 
 
 BAD = [
@@ -100,7 +102,7 @@ BAD = [
     f'{{"messages": [{{"content": "{JUNK}", "content": "{GOOD}"}}]}}'.encode(),
     *(
         json.dumps({"messages": [{"content": GOOD}, {"content": content}]}).encode()
-        for content in ({"text": JUNK}, 7, [{"type": "text", "value": JUNK}], [[JUNK]], [{"text": {"value": JUNK}}])
+        for content in ({"text": JUNK}, 7, [{"type": "text", "words": JUNK}], [[JUNK]], [{"text": {"value": JUNK}}])
     ),
 ]
 
@@ -139,7 +141,7 @@ def test_a_huge_record_of_small_objects_is_passed_over_in_little_memory(tmp_path
     printed = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True).stdout
     assert records(printed.splitlines()[0]) == [{"text": GOOD}]
     assert int(printed.partition("VmHWM:")[2].split()[0]) < 400_000
-    assert (tmp_path / "dropped/a.jsonl").stat().st_size == 150_000_025
+    assert len(gzip.decompress((tmp_path / "dropped/a.jsonl.gz").read_bytes())) == 150_000_025
 
 
 def test_commas_and_quotes_within_a_long_text_are_no_values(tmp_path, monkeypatch):
@@ -154,7 +156,7 @@ def test_commas_and_quotes_within_a_long_text_are_no_values(tmp_path, monkeypatc
 
 def test_no_option_is_passed_over(keep, model_file):
     assert "--against is given 2 times" in error_of(*keep("mon", *["--against", model_file] * 2), status=2)
-    assert "--field is given 2 times" in error_of("trinity", "eval", "m", "t", "--field=a", "--field=b", status=2)
+    assert "--format is given 2 times" in error_of("trinity", "eval", "m", "t", "--format=a", "--format=b", status=2)
     for inputs in ("mon", "-"):
         assert "leave --lines out" in error_of(*keep(inputs, "--lines"), input='{"text": "a"}')
     assert "twice" in error_of("train", "mon", "-o", "new.zoey", "--set", "heads.k3=0", "--set", "heads.k3=1")

@@ -94,3 +94,49 @@ def test_one_model_does_not_take_a_shard_for_the_whole(tmp_path):
         with pytest.raises(zoey.InputError, match="another shard"):
             train(model, Files(path, shard=shard))
     assert train(model, Files(path, shard=(1, 2)), if_unsure="learn").tokens_seen == tokens(*lines)
+
+
+def test_shards_of_files_open_only_their_own_and_make_one_output_each(tmp_path, model_file):
+    (folder := tmp_path / "in").mkdir()
+    for number in range(8):
+        write_records(folder / f"part-{number * 1000:05}.jsonl", sentences(3, number))
+    own = [[each.relative.name for each in Files(folder, shard=(i, 3), shard_by="file").listing()] for i in range(3)]
+    assert all(own) and sorted(name for names in own for name in names) == sorted(
+        each.name for each in folder.iterdir()
+    )
+    saved = (folder / own[1][0]).read_bytes()
+    (folder / own[1][0]).write_bytes(b"PK\x03\x04")
+    run(
+        *(command := ["score", model_file, folder, "-o", out := tmp_path / "out", "--shard-by", "file", "--shard"]),
+        "0/3",
+    )
+    assert sorted(path.name for path in out.glob("[!.]*")) == own[0]
+    (folder / own[1][0]).write_bytes(saved)
+    for index in (1, 2):
+        run(*command, f"{index}/3")
+    assert "skipped 8 of 8" in run(*command[:5]).stderr
+
+
+def test_shards_of_files_merge_only_when_all_have_seen_the_same_list(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    lines, parts = sentences(9), [tmp_path / f"{index}.zoey" for index in range(4)]
+
+    def train_shards(*indices):
+        for index in indices:
+            train(parts[index], Files(folder, shard=(index, 4), shard_by="file"))
+
+    write_records(folder / "0.jsonl", lines[:3])
+    train_shards(0, 1)
+    write_records(folder / "1.jsonl", lines[3:])
+    train_shards(2, 3)
+    with pytest.raises(zoey.ModelError, match="not all trained on the same files"):
+        Organism.merge(parts)
+    train_shards(0, 1)
+    with pytest.raises(zoey.ModelError, match="missing: 3/4"):
+        Organism.merge(parts[:3])
+    (merged := Organism.merge(parts)).save(tmp_path / "merged.zoey")
+    assert (merged.tokens_seen, train(tmp_path / "merged.zoey", folder).tokens) == (tokens(*lines), 0)
+    (folder / "1.jsonl").rename(folder / "2.jsonl")
+    train_shards(0, 1, 2, 3)
+    with pytest.raises(zoey.ModelError, match="is repeated"):
+        Organism.merge(parts)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zoey.corpus.writers import Form
 from zoey.errors import OptionError
 from zoey.inputs import formats
-from zoey.inputs.containers import BY_SUFFIX, Compression, plain_name
+from zoey.inputs.compression import BY_SUFFIX, Compression, plain_name
 from zoey.inputs.files import PLAIN
 from zoey.inputs.paths import Input
 
@@ -55,8 +55,8 @@ class Destination:
             raise OptionError(f"{formats.TITLES[format]} is not for a terminal; name a file after -o")
         # Parquet is compressed within, whatever its name says.
         compression = None if format == "parquet" else BY_SUFFIX.get(self._name.suffix.lower())
-        folder = self.path.parent if self.path and not is_device(self.path) else None
-        return [Target(self.path, Form(format, compression, sources, len(looks) > 1, folder), list(looks))]
+        file = self.path if self.path and not is_device(self.path) else None
+        return [Target(self.path, Form(format, compression, sources, len(looks) > 1, file), list(looks))]
 
     def _by_name(self) -> str | None:
         return formats.named(self._name) or ("text" if plain_name(self._name).suffix.lower() == ".txt" else None)
@@ -102,4 +102,4 @@ class Destination:
         if shard[1] > 1:
             name = name.with_stem(f"{name.stem}.{shard[0]}-of-{shard[1]}")
         path = folder / name.with_name(name.name + suffix)
-        return Target(path, Form(format, compression, sources, False, path.parent), [source])
+        return Target(path, Form(format, compression, sources, False, path), [source])

@@ -92,7 +92,7 @@ def _planned(job: Job, files: Files, output: str | None, rejected: str | None, f
 
 def _readers(job: Job, files: Files, work: _Work) -> Generator[Reader]:
     for source, outputs in work.items():
-        with files.reader(source, job.keeping, with_bad=len(outputs) > 1) as reader:
+        with files.reader(source, job.keeping, with_bad=len(outputs) > 1, leaves_folder=outputs[0].is_of_all) as reader:
             if reader:
                 yield reader
 

@@ -13,6 +13,7 @@ from zoey.corpus.receipts import outputs_in, read_receipt
 from zoey.corpus.results import Origin, Result, source_of
 from zoey.errors import OptionError
 from zoey.hashes import short_hash
+from zoey.inputs.compression import plain_location
 from zoey.inputs.files import Files
 from zoey.inputs.paths import Input, some_names, without_secrets
 
@@ -73,6 +74,7 @@ class Plan:
 def _review(others: list[Path], job: int, shard: tuple[int, int], new: Sequence[Origin]) -> None:
     """Look over the outputs that other runs have left: none may hold what `new` inputs are about to give again."""
     by_location, orphans = {origin.location: origin for origin in new}, list[Path]()
+    repacked = {plain_location(location): origin for location, origin in by_location.items()}
     by_hash: dict[str, Origin] = {}
     for path in others:
         if not (receipt := read_receipt(path)) or not receipt.source:
@@ -82,7 +84,7 @@ def _review(others: list[Path], job: int, shard: tuple[int, int], new: Sequence[
         if "://" not in source and not Path(source).exists():
             orphans.append(path)
             by_hash = by_hash or {origin.contents.sha256: origin for origin in new}
-            twin = by_hash.get(receipt.input.sha256)
+            twin = repacked.get(plain_location(source)) or by_hash.get(receipt.input.sha256)
         if twin and twin.sources[0].size and receipt.job == job and not is_sibling:
             raise OptionError(
                 f"{path} already holds results of {twin.shown}, under another name or --shard, and they would be "

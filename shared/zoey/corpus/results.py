@@ -14,7 +14,7 @@ import msgspec
 from zoey.corpus.receipts import Contents, Receipt, read_receipt, sha256, write_receipt
 from zoey.errors import OptionError
 from zoey.inputs import containers
-from zoey.inputs.containers import plain_location
+from zoey.inputs.compression import plain_location
 from zoey.inputs.paths import Input, guarding
 from zoey.store.atomic import Writer
 from zoey.store.permissions import Barriers, widest_mode

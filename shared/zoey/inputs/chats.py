@@ -9,7 +9,9 @@ from zoey.inputs.records import TWICE, BadRecord
 _CONTENT = ("content", "value", "text", "parts")  # where a message has it: OpenAI, ShareGPT, Open Assistant, Gemini
 _WITHOUT_CONTENT = ("tool_calls", "function_call", "refusal")
 _IN_A_PART = ("text", "value", "content", "refusal")
-_NOT_TEXT = re.compile("image|audio|video|file|document|tool_use|call|thinking|reasoning|inline_?data", re.IGNORECASE)
+_NOT_TEXT = re.compile(
+    "image|audio|video|file|document|tool_use|call|function|thinking|reasoning|inline_?data", re.IGNORECASE
+)
 _DEEPEST = 4  # lists of parts within parts
 
 
@@ -39,6 +41,8 @@ def _texts(content: Any, number: int, depth: int) -> Iterator[str]:
             given = [name for name, value in part.items() if value is not None]
             if "text" in given:
                 yield from _texts(part["text"], number, depth - 1)
+            if isinstance(source := part.get("source"), dict) and source.get("type") == "text":  # a document's
+                yield from _texts(source.get("data"), number, depth - 1)
             holds_text = not _NOT_TEXT.search(str(part.get("type") or given))
             if holds_text and not any(name in part for name in _IN_A_PART):
                 raise _unreadable(number)

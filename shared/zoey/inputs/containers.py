@@ -1,72 +1,27 @@
-"""From an input's bytes to its content: compression, its first bytes, and its encoding."""
+"""From an input's bytes to its content: decompressed, with its first bytes known, and decoded."""
 
-import bz2
 import codecs
 import contextlib
 import functools
 import gzip
 import io
-import lzma
 import re
-import sys
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from zoey.errors import InputError
+from zoey.inputs.compression import FAULTS, compression_of
 from zoey.inputs.paths import Input, explained
 from zoey.text.codec import PIECE
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 HEAD = 1 << 16  # bytes that decide what a file is
 BOM = "\ufeff"
 # Bytes that do not decode become these, so that an error can name its line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as zstd --long=31 writes
 
 
 class BadFile(InputError):
     """The rest of a file cannot be read, and another try would not help. With --skip-bad, the next file is read."""
-
-
-class Compression(NamedTuple):
-    suffixes: tuple[str, ...]
-    start: bytes  # a pattern
-    reading: Callable[[Any], Any]
-    writing: Callable[[Any], Any]  # at a level that nearly keeps up with scoring, and with no name or time
-
-
-GZIP_LEVEL = 4
-GZIP = Compression((".gz", ".gzip"), rb"\x1f\x8b", gzip.open, lambda file: gzip.GzipFile("", "wb", GZIP_LEVEL, file, 0))
-COMPRESSIONS = (
-    GZIP,
-    Compression((".bz2", ".bzip2"), rb"BZh[1-9](1AY|\x17r)", bz2.open, functools.partial(bz2.open, mode="wb")),
-    Compression((".xz",), rb"\xfd7zXZ", lzma.open, functools.partial(lzma.open, mode="wb", preset=1)),
-    Compression(
-        (".zst", ".zstd"),
-        rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18",
-        functools.partial(zstd.open, options=_LONG_WINDOW),
-        functools.partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),
-    ),
-)
-BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}
-_COMPRESSED = re.compile(b"|".join(b"(?P<c%d>%b)" % (n, each.start) for n, each in enumerate(COMPRESSIONS)))
-
-
-def plain_name(name: PurePath) -> PurePath:
-    """A file's name, without a suffix of compression."""
-    return name.with_suffix("") if name.suffix.lower() in BY_SUFFIX else name
-
-
-def plain_location(location: str) -> str:
-    """The same for a whole path or URL."""
-    stem, dot, suffix = location.rpartition(".")
-    return stem if dot + suffix.lower() in BY_SUFFIX else location
 
 
 class Content:
@@ -76,8 +31,7 @@ class Content:
         self.source, self.file = source, file
         self.on_position: Callable[[int], None] = lambda _: None  # hears how many bytes of the file have been read
         self._plain = _Headed(source, file, self._report)
-        found = _COMPRESSED.match(self._plain.head)
-        self.compression = COMPRESSIONS[int(str(found.lastgroup)[1:])] if found else None
+        self.compression = compression_of(self._plain.head)
         if self.compression:
             self._plain = _Headed(source, self.compression.reading(io.BufferedReader(self._plain)))
         self.head = self._plain.head
@@ -175,7 +129,7 @@ def reading(source: Input) -> Iterator[None]:
             yield
         except UnicodeError:
             raise BadFile(f"{source}: {UNDECODABLE}") from None
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except FAULTS as error:
             if isinstance(error, OSError) and (error.errno or (source.remote and type(error) is not gzip.BadGzipFile)):
                 raise
             raise BadFile(f"{source} is cut off or damaged ({error}); copy it again") from None

@@ -14,8 +14,10 @@ from zoey.inputs.records import LONGEST
 _DELIMITERS = ",;\t|"
 _ROWS = 50  # that are looked at
 _FEWEST_ROWS = 3  # of one width, by which a table with an unknown header is told from prose
+_MOST_TITLES = 2  # above a table that has no name of one
 _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's first line
 _LOOKS_DELIMITED = re.compile(r"[,;\t]\S")
+_MILLISECONDS = re.compile(r"(?<=:\d\d),(?=\d{3}\s)")  # in a log's time
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,39}\Z", re.ASCII)
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST))  # it is the whole process's, and 128 KiB by default
@@ -53,8 +55,13 @@ class Layout(NamedTuple):
         """The share of its rows that are as wide as the first."""
         return sum(len(row) == self.width for row in self.rows) / (len(self.rows) + (not self.is_sound) or 1)
 
+    @property
+    def is_split(self) -> bool:
+        """The delimiter does part its cells, and is not just in some of them."""
+        return self.width > 1 and (self.has_header or self.evenness > 0.5)
 
-def key(name: str) -> str:
+
+def _key(name: str) -> str:
     """A column's name as it is matched."""
     return name.strip(" \ufeff").casefold()
 
@@ -64,7 +71,7 @@ def layout_of(content: Content, fields: Sequence[str], preferred: str) -> Layout
     declared = _DECLARED.match(content.start)
     delimiters = declared[1] if declared else dict.fromkeys(preferred + _DELIMITERS)
     layouts = (_layout(content, dialect, fields) for each in delimiters for dialect in _dialects(content, each))
-    return max(layouts, key=lambda each: (each.has_header, each.width > 1 and each.evenness > 0.5, each.evenness))
+    return max(layouts, key=lambda each: (each.has_header, each.is_split, each.evenness))
 
 
 def delimiter_of_table(content: Content, fields: Sequence[str], needs_header: bool) -> str | None:
@@ -73,7 +80,9 @@ def delimiter_of_table(content: Content, fields: Sequence[str], needs_header: bo
     names = "|".join(map(re.escape, fields or TEXT_FIELDS))
     if opening[0].rstrip("\r") in ("text", '"text"') and not content.source.relative.suffix:
         return ","
-    if not (_LOOKS_DELIMITED.search(opening[0]) or re.search(_header_cell(names), "\n".join(opening))):
+    if not (
+        _LOOKS_DELIMITED.search(_MILLISECONDS.sub("", opening[0])) or re.search(_header_cell(names), "\n".join(opening))
+    ):
         return None
     layout = layout_of(content, fields, ",")
     rows, delimiter = layout.rows, layout.dialect.delimiter
@@ -83,7 +92,8 @@ def delimiter_of_table(content: Content, fields: Sequence[str], needs_header: bo
     if any(cell.startswith(" ") for cell in rows[0]) or layout.dialect.skipinitialspace or not rows[0][-1]:
         return None
     if layout.has_header:
-        return delimiter if layout.evenness > 0.5 else None
+        is_plain = not layout.titles and delimiter != "|"  # prose may well show a small table
+        return delimiter if layout.titles <= _MOST_TITLES and layout.evenness > (0.5 if is_plain else 0.9) else None
     is_prose = any(not row[0] or row[-1][:1] in ("", " ") for row in rows[1:]) and not all(
         map(_NAME.match, rows[0][1:])
     )
@@ -131,27 +141,32 @@ def _rows(content: Content, dialect: Dialect) -> tuple[list[list[str]], bool]:
 
 def _layout(content: Content, dialect: Dialect, fields: Sequence[str]) -> Layout:
     spaced, is_sound = _rows(content, dialect)
-    rows = [row for row in spaced if row]
-    wanted = {key(name) for field in fields or TEXT_FIELDS for name in (field, field.partition(".")[0])}
-    wanted -= {field for field in fields if field.isdecimal()}
-    numbers = [int(field) - 1 for field in fields if field.isdecimal()]
-
-    def is_header(row: list[str]) -> bool:
-        """Where columns go by their numbers, only a usual name shows that there is one."""
-        if not wanted.isdisjoint(map(key, row)):
-            return True
-        return any(key(cell) in USUAL_NAMES for number in numbers for cell in row[number : number + 1])
-
-    def filled(row: list[str]) -> int:
-        return sum(map(bool, row))
-
-    # A title has fewer cells than the header, or an empty row below it.
-    found, titles, widest = None, 0, 0
-    for above, row in zip([[""], *spaced], spaced, strict=False):
-        if row and is_header(row) and (filled(row) > widest or (found is None and not above)):
-            found = titles
-        titles, widest = titles + bool(row), max(widest, filled(row))
-        if found is not None and filled(rows[found]) > 1:
-            break
+    rows, widest, found = [row for row in spaced if row], 0, None
+    after_gap = [not above for above, row in zip([[""], *spaced], spaced, strict=False) if row]
+    for number, row in enumerate(rows):
+        # A title has fewer cells than the header, or an empty row below it.
+        may_follow = _filled(row) > widest or (after_gap[number] and found is None)
+        if may_follow and _is_header(row, rows[number + 1 :], fields):
+            found = number
+            if _filled(row) > 1:  # or it may yet be a title
+                break
+        widest = max(widest, _filled(row))
     titles = found if found is not None else int(bool(_DECLARED.match(content.start)))
     return Layout(dialect, rows[titles:], titles, found is not None, is_sound)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _is_header(row: list[str], later: list[list[str]], fields: Sequence[str]) -> bool:
+    """It names the column of the text. But a cell of data may well be the word "text" too."""
+    wanted = {_key(name) for field in fields if not field.isdecimal() for name in (field, field.partition(".")[0])}
+    for column, name in enumerate(map(_key, row)):
+        below = [each[column] for each in later if len(each) > column and each != row]
+        is_chat = name in TEXT_FIELDS and all(cell[:1] in "[" for cell in below[:1])
+        is_usual = name in USUAL_NAMES and str(column + 1) in fields  # where columns go by their numbers
+        if name in wanted or is_usual or (not fields and (name == "text" or is_chat)):
+            is_data = row[0].isdecimal() or (row[column] in below and any(" " in cell.strip() for cell in row))
+            return not is_data
+    return False

@@ -38,6 +38,7 @@ class Task(NamedTuple):
     on_bad: Callable[[InputError, Document], Iterable[Document]]  # raises, or gives what to put in its place
     guarded: Callable[[], contextlib.AbstractContextManager[None]]  # around any reading; it may end that quietly
     closing: contextlib.ExitStack  # for what the reader opens
+    leaves_folder: bool  # its records go where the names of its folders will be lost
     is_alone: bool  # the file is the only input that was named
 
 

@@ -11,13 +11,16 @@ from zoey.inputs.records import TWICE, BadRecord
 
 _CHAT_FIELDS = ("messages", "conversations", "conversation")
 TEXT_FIELDS = ("text", *_CHAT_FIELDS)
+SYSTEM = "system"  # some chats have their first message beside the others
 REPLY_FIELDS = ("choices", "response.body.choices")  # of a saved response, and of a line of a batch's results
 USUAL_NAMES = {"text", "content", "body", "sentence", "document", "article", "review", "comment", "message"}
 _BREAK = "\n\n"  # between fields, messages and paragraphs
 _ABSENT = object()
 
+AS_PANDAS = "as pandas can write; save it with orient='records'"
 _LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*(\{\s*["']|"\{|\]\s*$)""")
 _NOT_PROSE = re.compile(r"(?i)(^|[._])(u?u?id|ur[il]|date|time|timestamp|version|licen[cs]e|source|path|hash)$")
+_SPEAKERS = ("role", "from", "speaker")
 _SHOWN = 4  # fields in a piece of advice
 _DEEPEST = 3  # levels of a record in which text is looked for
 
@@ -36,18 +39,25 @@ class Fields:
 
     def text_of(self, record: dict[str, Any]) -> str:
         text = record.get(self.plain)  # type: ignore[arg-type]
-        if type(text) is not str or (self.plain != "text" and text[:1] == "["):
+        if type(text) is not str or not text or (self.plain != "text" and text[:1] == "["):
             text = self._joined(record) if self.names else self._first(record)
         self.has_found = True
         return text
 
     def _first(self, record: dict[str, Any]) -> str:
-        blank = None
+        blank, is_empty = "", False
         for name in TEXT_FIELDS:
-            if (value := _value(record, name)) is None:
-                blank = blank or name
-            elif value is not _ABSENT and (name in ("text", "messages") or _may_be_chat(value)):
+            if (value := _value(record, name)) in (None, ""):
+                blank, is_empty = blank or name, is_empty or value == ""
+            elif name == "text" and value is not _ABSENT:
+                if isinstance(value, dict) and not any(map(str.isdecimal, value)):
+                    raise self._lacking(record, [name], False)
                 return _as_text(value, name)
+            elif _may_be_chat(value) or (name == "messages" and isinstance(value, str)):
+                system = [_as_text(each, SYSTEM)] if (each := _value(record, SYSTEM)) not in (None, _ABSENT) else []
+                return _BREAK.join(filter(None, [*system, _as_text(value, name)]))
+        if is_empty:
+            return ""
         for name in REPLY_FIELDS:
             if type(value := _value(record, name, parsing=False)) is list and value and all(map(_is_reply, value)):
                 return _as_text(value, name)
@@ -122,6 +132,10 @@ def _as_text(value: Any, name: str) -> str:
     if isinstance(value, dict) and {type(each) for each in value.values()} == {list} and chats.is_chat([value]):
         value = [dict(zip(value, message, strict=False)) for message in zip(*value.values(), strict=False)]
     if isinstance(value, list):
+        if all(isinstance(each, dict) and "role" not in each for each in value) and any(
+            each.get("type") == "text" for each in value
+        ):
+            value = [{"content": value}]  # the parts of one message
         if _holds_chats(name) and all(isinstance(each, str) and each.startswith('{"') for each in value):
             value = [records.parsed(each.strip()) for each in value]
         if all(isinstance(each, str | None) for each in value):
@@ -129,7 +143,7 @@ def _as_text(value: Any, name: str) -> str:
         if chats.is_chat(value):
             return _BREAK.join(filter(None, chats.said(value)))
     if isinstance(value, dict) and value and all(key.isdecimal() for key in value):
-        raise BadRecord(f"{name!r} is a whole column, as pandas writes by default; save it with orient='records'")
+        raise BadRecord(f"{name!r} is a whole column, {AS_PANDAS}")
     kind = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else "a plain value"
     inner = _choices([{name: value}]) if isinstance(value, dict) else []
     raise BadRecord(
@@ -147,6 +161,8 @@ def advice(sample: Sequence[dict[str, Any]]) -> str:
             return f"its records seem to be in the list {name!r}, so take them out with jq {shlex.quote(path)}"
     if sample and len(sample[0]) > 1 and all(isinstance(each, dict) and "text" in each for each in sample[0].values()):
         return "its values seem to be the records, so take them out with jq -c '.[]'"
+    if sample and sample[0].keys() >= {"columns", "data"}:
+        return f"it is a whole table, {AS_PANDAS}"
     if choices := _choices(sample):
         return _choose(choices)
     return "no field looks like text, so name one with --field, or read the file as it stands with --format text"
@@ -158,7 +174,7 @@ def _choose(names: list[str]) -> str:
 
 
 def _is_spoken(value: list[Any]) -> bool:
-    return chats.is_chat(value) and not value[0].keys().isdisjoint(("role", "from", "speaker"))
+    return chats.is_chat(value) and (value[0].get("type") == "text" or not value[0].keys().isdisjoint(_SPEAKERS))
 
 
 def _choices(sample: Sequence[dict[str, Any]], usual_only: bool = False) -> list[str]:

@@ -15,7 +15,8 @@ from zoey import defaults
 from zoey.errors import InputError, OptionError, whole_number
 from zoey.hashes import short_hash
 from zoey.inputs import formats, sides
-from zoey.inputs.containers import BadFile, Compression, Content, reading
+from zoey.inputs.compression import Compression
+from zoey.inputs.containers import BadFile, Content, reading
 from zoey.inputs.documents import Document, Keeping, Reader, Task
 from zoey.inputs.paths import Input, expand, some_names
 from zoey.inputs.readers import READERS
@@ -142,10 +143,12 @@ class Files:
         every_shard: bool = False,
         with_bad: bool = False,
         quiet: bool = False,
+        leaves_folder: bool = False,
     ) -> Iterator[Reader | None]:
         """None for a bad file that is passed over.
 
         `with_bad` gives the bad records too, if they are skipped. A `quiet` reading counts and reports none.
+        `leaves_folder` adds to a table the columns that the names of its folders hold.
         """
 
         def on_bad(error: InputError, document: Document) -> Iterable[Document]:
@@ -162,7 +165,7 @@ class Files:
         with contextlib.ExitStack() as stack:
             with guarded():
                 format = self._format(content := self._content(source, stack))
-                task = Task(self.fields, keeping, dealer, on_bad, guarded, stack, is_alone)
+                task = Task(self.fields, keeping, dealer, on_bad, guarded, stack, leaves_folder, is_alone)
                 reader = READERS[format](content, format, task)
             try:
                 yield reader

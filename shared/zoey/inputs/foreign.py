@@ -16,6 +16,7 @@ _KINDS = {
     rb"PK\x03\x04|PK\x05\x06|7z\xbc\xaf|Rar!\x1a|.{257}ustar(\0| {2}\0)": "an archive; unpack it, and name the folder",
     rb"%PDF-": "a PDF, which is a binary file; extract its text",
     rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY|\x82SNAPPY\0": "compressed with LZ4 or Snappy; decompress it",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|\x5d\0\0.\0\xff{8}": "compressed twice, or with old LZMA; decompress it",
     rb"Obj\x01": f"Avro; {_CONVERT}",
     rb"ORC[\0-\x08\x0e-\x1f]": f"ORC; {_CONVERT}",
     rb"FEA1\0": f"Feather 1, which came before Arrow; {_CONVERT}",

@@ -8,7 +8,8 @@ from pathlib import PurePath
 from zoey.defaults import FORMATS
 from zoey.errors import OptionError
 from zoey.inputs import dialects
-from zoey.inputs.containers import BY_SUFFIX, BadFile, Content, plain_name
+from zoey.inputs.compression import BY_SUFFIX, plain_name
+from zoey.inputs.containers import BadFile, Content
 from zoey.inputs.foreign import refuse_foreign
 
 SUFFIXES = {

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from zoey.hashes import name_hash, short_hash
-from zoey.inputs.containers import plain_location
+from zoey.inputs.compression import plain_location
 from zoey.inputs.documents import Document
 from zoey.inputs.files import Files
 from zoey.inputs.paths import Input, some_names, wait_for_clock

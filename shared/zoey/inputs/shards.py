@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 from zoey.hashes import text_crc
-from zoey.inputs.containers import plain_name
+from zoey.inputs.compression import plain_name
 
 MOST_SHARDS = 1 << 20
 _OPENING = 4096  # characters of a file's first document that choose its shard

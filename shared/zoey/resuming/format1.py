@@ -17,7 +17,7 @@ import numpy as np
 from zoey.errors import InputError
 from zoey.hashes import short_hash
 from zoey.inputs import containers
-from zoey.inputs.containers import plain_name
+from zoey.inputs.compression import plain_name
 from zoey.inputs.files import Files
 from zoey.inputs.listing import Listing
 from zoey.inputs.paths import Input

@@ -39,6 +39,7 @@ class _Tables(Writer, abc.ABC):
                 self._output = pyarrow.parquet.ParquetWriter(self.file, schema, **options)
             else:
                 is_stream, codec = (first.is_stream, first.codec) if isinstance(first, ArrowReader) else (False, None)
+                is_stream = is_stream and not (self.form.path and self.form.path.suffix == ".feather")
                 opener = pyarrow.ipc.new_stream if is_stream else pyarrow.ipc.new_file
                 self._output = opener(self.file, schema, options=pyarrow.ipc.IpcWriteOptions(compression=codec))
         self.closing.callback(self._output.close)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 from zoey.errors import InputError
 from zoey.inputs import records
-from zoey.inputs.containers import Compression
+from zoey.inputs.compression import Compression
 from zoey.inputs.documents import Document, Reader
 
 _BUFFER = 1 << 16  # bytes that are compressed at once
@@ -28,7 +28,7 @@ class Form(NamedTuple):
     compression: Compression | None
     sources: frozenset[str]  # its inputs' formats
     is_shared: bool  # by several inputs
-    folder: Path | None  # for temporary files
+    path: Path | None  # if it is a file
 
 
 class Writer(abc.ABC):
@@ -86,7 +86,8 @@ class SpoolingWriter(Writer):
     """A table's columns are known only after its last record, so until then the records wait on disk."""
 
     def begin(self) -> None:
-        self._spool = self.closing.enter_context(tempfile.TemporaryFile(dir=self.form.folder))  # noqa: SIM115
+        folder = self.form.path and self.form.path.parent
+        self._spool = self.closing.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         self._names: dict[str, None] = {}
         self._rows, self._size, self._count = Rows(), 0, 0
 

@@ -4,7 +4,7 @@ import gzip
 from collections.abc import Sequence
 
 from zoey.corpus.writers.base import Writer
-from zoey.inputs.containers import GZIP, GZIP_LEVEL
+from zoey.inputs.compression import GZIP, GZIP_LEVEL
 from zoey.inputs.documents import Document
 from zoey.inputs.readers.wet import WetReader
 

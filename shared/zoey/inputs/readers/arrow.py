@@ -2,18 +2,21 @@
 
 import abc
 import contextlib
+import functools
 import itertools
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 
 from zoey.errors import InputError, brief, needs
 from zoey.inputs import records
 from zoey.inputs.containers import UNDECODABLE, BadFile, Content
 from zoey.inputs.documents import Document, Reader, Task
-from zoey.inputs.fields import REPLY_FIELDS, TEXT_FIELDS, advice, matching
+from zoey.inputs.fields import REPLY_FIELDS, SYSTEM, TEXT_FIELDS, advice, matching
 from zoey.inputs.formats import TITLES
+from zoey.inputs.readers.implied import Implied
 from zoey.inputs.records import BadRecord
 
 _MOST_ROWS, _BYTES = 512, 1 << 22  # of a batch
@@ -36,8 +39,10 @@ class ColumnReader(Reader, abc.ABC):
             raise InputError(needs(f"{self.file} is {TITLES[format]}, which", "pyarrow")) from None
         with self._explained():
             self._open()
-            self.names = self.schema.names
             self._needed = self._find_needed()
+            self._implied = Implied(self.schema, content.source.relative.parent if task.leaves_folder else PurePath())
+            self.schema = self._implied.schema
+            self.names = self.schema.names
         self._batch, self._rows = None, iter(enumerate(list[Row]()))  # that `record` has come to
 
     @abc.abstractmethod
@@ -51,7 +56,8 @@ class ColumnReader(Reader, abc.ABC):
     def read(self) -> Iterator[Document]:
         dealer, text_of, numbers = self.dealer, self.fields.text_of, itertools.count(1)
         with self._explained():
-            for batch in self._batches(self._needed if self.task.keeping == "text" else None):
+            is_whole = self.task.keeping != "text"
+            for batch in map(self._implied.added_to, self._batches(None)) if is_whole else self._batches(self._needed):
                 for index, row in enumerate(self._converted(batch.select(self._needed), decoding=True)):
                     try:
                         if isinstance(row, BadRecord):
@@ -108,7 +114,8 @@ class ColumnReader(Reader, abc.ABC):
             needed = [each.name for each in self.schema if each.name in replies and "finish_reason" in str(each.type)]
         if names and not needed:
             raise self._lacking("text")
-        return list(dict.fromkeys(needed))
+        has_chats = not self.task.fields and [name.casefold() for name in needed] != ["text"]
+        return list(dict.fromkeys([*needed, *(matching(names, SYSTEM) if has_chats else ())]))
 
     def _lacking(self, field: str) -> BadFile:
         batches = itertools.islice(self._batches(None), 1)
@@ -163,12 +170,29 @@ class ParquetReader(ColumnReader):
         import pyarrow.parquet
 
         # Without a buffer, each column of a row group would be read whole.
-        self.parquet = pyarrow.parquet.ParquetFile(self._seekable(), buffer_size=1 << 20, pre_buffer=False)
+        opened = functools.partial(pyarrow.parquet.ParquetFile, self._seekable(), buffer_size=1 << 20, pre_buffer=False)
+        self.parquet = opened()
+        self._old_times = [each.path.partition(".")[0] for each in self.parquet.schema if each.physical_type == "INT96"]
+        if self._old_times and self.task.keeping != "text":
+            coarse = opened(coerce_int96_timestamp_unit="us")
+            self.parquet = self.parquet if self._fits_nanoseconds(coarse) else coarse
         self.schema, metadata = self.parquet.schema_arrow, self.parquet.metadata
         if self.content.source.relative.name.endswith("_metadata"):
             raise BadFile(f"{self.file} only describes the Parquet files beside it; name their folder")
         size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         self._rows_at_once = min(_BYTES * metadata.num_rows // (size + 1) + 1, _MOST_ROWS)
+
+    def _fits_nanoseconds(self, coarse: Any) -> bool:
+        """pyarrow reads Spark's old timestamps as nanoseconds, so a date such as 9999-12-31 would wrap around."""
+        import pyarrow
+
+        try:
+            for batch in coarse.iter_batches(columns=self._old_times):
+                for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                    column.cast(self.parquet.schema_arrow.field(name).type)
+        except pyarrow.ArrowInvalid:
+            return False
+        return True
 
     def options(self) -> dict[str, Any]:
         """Those with which pyarrow writes such a file: its codec, and Spark's old timestamps if it has them."""
@@ -176,7 +200,7 @@ class ParquetReader(ColumnReader):
         codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "SNAPPY"
         return {
             "compression": "NONE" if codec == "UNCOMPRESSED" else codec,
-            "use_deprecated_int96_timestamps": any(column.physical_type == "INT96" for column in self.parquet.schema),
+            "use_deprecated_int96_timestamps": bool(self._old_times),
         }
 
     def _batches(self, columns: list[str] | None) -> Iterator[Any]:

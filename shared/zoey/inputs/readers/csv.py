@@ -8,7 +8,8 @@ from typing import Any
 from zoey.inputs import dialects, records
 from zoey.inputs.containers import BOM, UNDECODABLE, BadFile, Content, undecoded
 from zoey.inputs.documents import Document, Reader, Task
-from zoey.inputs.fields import TEXT_FIELDS, advice, matching
+from zoey.inputs.fields import SYSTEM, TEXT_FIELDS, advice, matching
+from zoey.inputs.formats import named
 from zoey.inputs.records import BadRecord
 
 
@@ -19,7 +20,7 @@ class CsvReader(Reader):
         super().__init__(content, format, task)
         self.layout = dialects.layout_of(content, task.fields, "\t" if format == "tsv" else ",")
         self.dialect = self.layout.dialect
-        self._rows = self._split()
+        self._rows, self._has_begun = self._split(), False
         self.titles = self.header = ""  # as they stand
         self.names = [str(number) for number in range(1, self.layout.width + 1)]
         for _ in range(self.layout.titles):
@@ -40,6 +41,7 @@ class CsvReader(Reader):
     def read(self) -> Iterator[Document]:
         dealer, text_of, needed = self.dealer, self.fields.text_of, self._needed.items()
         width, fewest = len(self.names), max(self._needed.values(), default=0) + 1
+        self._has_begun = True
         for number, raw, cells in self._rows:
             if cells == self._header_cells and width > 1:  # files that were joined
                 continue
@@ -48,6 +50,8 @@ class CsvReader(Reader):
                     raise cells
                 if undecoded(raw):
                     raise BadRecord(UNDECODABLE)
+                if len(cells) < width and raw[-1] not in "\r\n":
+                    raise BadRecord("the last row is short and has no end, so the file is cut off; copy it again")
                 if len(cells) != width and (len(cells) < fewest or any(cells[width:])):
                     raise BadRecord(
                         f"the row has {len(cells)} cells, and the first has {width}; "
@@ -91,7 +95,7 @@ class CsvReader(Reader):
                 raise self._lacking(field)
         if not needed:
             raise self._lacking("text")
-        return needed
+        return needed if asked else needed | {name: names.index(name) for name in matching(names, SYSTEM)}
 
     def _lacking(self, field: str) -> BadFile:
         first, *others = self.layout.rows or [[]]
@@ -100,7 +104,10 @@ class CsvReader(Reader):
         is_header = bool(others) and all(len(cell.split()) < 3 and not cell.strip().isdecimal() for cell in first)
         names = [cell.strip() for cell in first] if is_header else [str(number + 1) for number in range(len(first))]
         sample = [dict(zip(names, row, strict=False)) for row in (others if is_header else self.layout.rows)]
-        return BadFile(f"{self.file} is read as a table, and has no column {field!r}; {advice(sample)}")
+        is_guess = "--format" not in (fix := advice(sample)) and not named(self.content.source.relative)
+        return BadFile(
+            f"{self.file} is read as a table, and has no column {field!r}; {fix}{', or --format text' * is_guess}"
+        )
 
     def _split(self) -> Iterator[tuple[int, str, Any]]:
         """The line, the text and the cells of each row that is not empty. A bad one has the cause for its cells."""
@@ -115,7 +122,7 @@ class CsvReader(Reader):
                     self._refuse_excess(line, length, number)
                 yield line
 
-        reader = self.dialect.reader(lines())
+        reader, is_retry = self.dialect.reader(lines()), False
         while True:
             held.clear()
             length = 0
@@ -123,18 +130,26 @@ class CsvReader(Reader):
                 if (cells := next(reader, None)) is None:
                     return
             except csv.Error as error:
-                if self.dialect.delimiter == "\t" and self.dialect != self.dialect.unquoted:
-                    self.dialect = self.dialect.unquoted  # so its quotes are text
+                if not is_retry and (other := self._other_dialect(held[0])):
                     again.extend(reversed(held))
-                    reader = self.dialect.reader(lines())
+                    reader, is_retry = other.reader(lines()), True
                     continue
                 cells = BadRecord(
                     f"its quotes do not pair up by line {number + len(held) - 1} ({error}); "
                     "within quotes, write each quote twice"
                 )
-            if isinstance(cells, BadRecord) or any(map(str.strip, cells)):
+            if is_retry:
+                reader, is_retry = self.dialect.reader(lines()), False
+            if isinstance(cells, BadRecord) or any(map(str.strip, cells)) or (self._has_begun and cells == [""]):
                 yield number, "".join(held), cells
             number += len(held)
+
+    def _other_dialect(self, line: str) -> dialects.Dialect | None:
+        """For a row whose quotes do not pair up. A file's first quote may come long after its head."""
+        if self.dialect.delimiter == "\t":
+            self.dialect = self.dialect.unquoted  # they are text, here and from here on
+            return self.dialect
+        return self.dialect._replace(escapechar="\\") if '\\"' in line else None
 
     def _refuse_excess(self, line: str, length: int, number: int) -> None:
         cells = sum(part.count(self.dialect.delimiter) for part in line.split('"', records.MOST_VALUES)[::2])

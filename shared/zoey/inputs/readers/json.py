@@ -7,15 +7,17 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from zoey.inputs import records
+from zoey.inputs import chats, records
 from zoey.inputs.containers import UNDECODABLE, BadFile, undecoded
 from zoey.inputs.documents import Document, Reader, rest_of_line
+from zoey.inputs.fields import AS_PANDAS
 from zoey.inputs.formats import is_unfinished
 from zoey.inputs.records import BadRecord
 from zoey.parallel import until_failure
 from zoey.text.codec import PIECE
 
 _SPACE = " \t\r\n\ufeff"  # files that were joined bring their byte-order marks
+_CHAT = re.compile(r'\[\s*\{\s*"(role|from)":\s*"(system|user|human)",\s*"(content|value)"')
 _SPACES = re.compile(f"[{_SPACE}]*")
 
 
@@ -50,12 +52,15 @@ class JsonLinesReader(Reader):
 class JsonReader(Reader):
     @property
     def is_array(self) -> bool:
-        return self.content.start.lstrip(_SPACE).startswith("[")
+        """Of records, and not one chat after another."""
+        start = self.content.start.lstrip(_SPACE)
+        return start.startswith("[") and bool(self.task.fields or not _CHAT.match(start))
 
     def read(self) -> Iterator[Document]:
         cursor = _Cursor(self.file, self.content.pieces(None))
+        has_chats = self.content.start.lstrip(_SPACE).startswith("[") and not self.is_array
         while opening := cursor.peek():
-            if opening != "[":
+            if opening != "[" or has_chats:
                 yield from self._document(cursor)
                 continue
             cursor.skip()
@@ -76,8 +81,10 @@ class JsonReader(Reader):
                 raise BadRecord(UNDECODABLE)
             if type(value) is str and not self.task.fields:
                 value = {"text": value}
-            elif type(value) is list and not self.task.fields:
+            elif type(value) is list and not self.task.fields and chats.is_chat(value):
                 value = {"messages": value}
+            elif type(value) is list:
+                raise BadRecord(f"this is a row without names, {AS_PANDAS}")
             elif type(value) is not dict:
                 raise BadRecord("this is not a JSON object; each record must be one")
             return [Document([self.fields.text_of(value)], self, number, value, raw, self.dealer.shard)]

@@ -61,13 +61,15 @@ class WetReader(Reader):
                     break
             try:
                 headers = parser.parse(io.BytesIO(head))
-                if not 0 <= (length := int(headers.get_header("Content-Length", ""))) <= records.LONGEST:
+                if (length := int(headers.get_header("Content-Length", ""))) < 0:
                     raise ValueError
             except (StatusAndHeadersParserException, ValueError):
                 raise self._damaged() from None
             if (kind := headers.get_header("WARC-Type")) not in ("conversion", "warcinfo"):
                 what = "metadata (WAT)" if kind == "metadata" else "pages as they were fetched, with their HTML"
                 raise BadFile(f"{self.file} is a WARC of {what}; use the crawl's WET files, or extract the text")
+            if length > records.LONGEST:
+                raise BadFile(f"{self.file}: {records.too_large(f'{records.LONGEST:,} bytes')}")
             if len(body := stream.read(length)) < length:
                 raise self._damaged()
             if kind == "conversion":
