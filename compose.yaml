@@ -35,6 +35,7 @@ services:
     environment:
       <<: *environment
       ZOEY_SIZE: ${ZOEY_SIZE:-}
+      ZOEY_HALF_LIFE: ${ZOEY_HALF_LIFE:-}
       ZOEY_TOKENIZER: ${ZOEY_TOKENIZER:-}
       HF_HOME: /tmp/hub # for a tokenizer from the Hub
       ZOEY_DEFAULT_SIZE: ${ZOEY_TEACHER_URL:+64MiB}

@@ -43,6 +43,7 @@ def commands(size: str, text: Path, prompt: str, model: Path) -> Timings:
         ("generate", prompt),
         ("explain", prompt),
         ("info",),
+        ("resize", "--size", "16MiB", "-o", model.with_name("resized.zoey"), "--force"),
     ):
         yield f"`zoey {name}`", seconds(partial(run, *ZOEY, name, model, *rest), 1)
     yield "`zoey chat`", seconds(partial(run, *ZOEY, "chat", model, given=" ".join(prompt.split()).encode()), 1)

@@ -27,6 +27,16 @@ SETTINGS = [
     *(f"-o 4 --prune 0 {prune}" for prune in ("0 1", "0 2", "0 3", "1 1", "1 2", "1 3", "2 2")),
     *(f"-o 5 --prune 0 {prune}" for prune in ("0 0 1", "0 1", "1 1", "1 2", "2 3", "7 15")),
 ]
+# For more tokens than this, none of those fits the sizes that are compared.
+LARGE = 10**7
+LARGE_SETTINGS = [
+    *(f"-o 3 --prune 0 {prune}" for prune in ("3 7", "20 40", "36 72", "45 90")),
+    *(f"-o 4 --prune 0 {prune}" for prune in ("3 7 12", "45 90 140", "55 110 170")),
+    *(
+        f"-o 5 --prune 0 {prune}"
+        for prune in ("3 8 14 20", "3 9 15 22", "4 10 18 26", "50 110 180 250", "60 130 210 300")
+    ),
+]
 
 
 class Trial(NamedTuple):
@@ -66,7 +76,7 @@ def kept(train: Tokens, setting: str) -> Path:
 
 
 def trials(train: Tokens, valid: Tokens) -> list[Trial]:
-    models = {setting: kept(train, setting) for setting in SETTINGS}
+    models = {setting: kept(train, setting) for setting in (LARGE_SETTINGS if len(train) > LARGE else SETTINGS)}
     return [
         Trial(10 ** (sum(losses(model, valid)) / len(valid)), model.stat().st_size, setting)
         for setting, model in models.items()

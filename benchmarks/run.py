@@ -16,6 +16,7 @@ CORPORA = ("wikitext2", "chat", "books")
 PARTS = {
     "quality": ("quality", "short"),
     "other-text": ("other-text",),
+    "learning": ("order", "evolution", "taught", "resize"),
     "scale": ("scale",),
     "vocabularies": ("vocabularies",),
     "filtering": ("filtering", "merging"),
@@ -33,18 +34,20 @@ TABLE = r"(?:\|.*\n)+"
 
 
 def command(part: str, data: Path) -> list[object]:
-    wikitext, chat, books = corpora = [data / name for name in CORPORA]
+    _, chat, books = corpora = [data / name for name in CORPORA]
     match part:
         case "quality":
             return ["quality.py", *corpora, "--short"]
         case "other-text":
-            return ["quality.py", *map(debian.corpus, debian.CORPORA), "--sizes", "1MiB", "4MiB"]
+            return ["quality.py", *map(debian.corpus, debian.CORPORA | debian.WHOLE), "--sizes", "1MiB", "4MiB"]
         case "vocabularies":
             return ["vocabularies.py", *corpora, *map(debian.corpus, ("russian-manuals", "japanese-manuals"))]
         case "filtering":
             return ["filtering.py", *corpora, "--foreign", debian.corpus("german-quotes") / "train.jsonl"]
         case "endless":
-            return ["endless.py", books, chat, wikitext, *map(debian.corpus, debian.CORPORA)]
+            return ["endless.py", books, chat]
+        case "learning":
+            return ["learning.py", *corpora, "--taught", data / "taught"]
         case "commands" | "formats" | "stack":
             return [f"{part}.py", books]
         case "capacity":
@@ -95,7 +98,7 @@ def has_gpu() -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(CORPORA)} and shakespeare")
+    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(CORPORA)}, taught and shakespeare")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
     for part in options.only:

@@ -9,8 +9,8 @@ import zoey
 from zoey.resuming.sources import read_chunks
 
 TOKENS = {"wikitext2": (2_448_982, 258_719), "chat": (2_577_727, 335_887), "books": (6_195_138, 262_608)}
-# Perplexities of the scalar prototype that the design was drawn from, at 1, 4 and 16 MiB, and KenLM's best at 4 MiB.
-PROTOTYPE = {"wikitext2": (76.9, 67.0, 61.3), "chat": (94.9, 74.9, 64.6), "books": (150.3, 121.5, 105.9)}
+# Perplexities of 0.1.0 at 1, 4 and 16 MiB, and KenLM's best at 4 MiB.
+FIRST_RELEASE = {"wikitext2": (67.6, 58.7, 54.3), "chat": (82.4, 64.1, 56.4), "books": (130.3, 105.1, 93.3)}
 KENLM = {"wikitext2": 108.1, "chat": 173.3, "books": 141.5}
 
 
@@ -21,21 +21,38 @@ def ids_of(data, corpus):
 
 
 @pytest.mark.parametrize("corpus", TOKENS)
-def test_perplexity_is_10_percent_below_the_prototype_and_needs_no_probe_to_match_kenlm(data, corpus):
+def test_perplexity_holds_beside_the_first_releases_and_is_without_the_probe_5_percent_below_kenlms(data, corpus):
     ids, valid = ids_of(data, corpus), data / "corpora" / corpus / "valid.jsonl.xz"
-    for size, expected in zip(("1MiB", "4MiB", "16MiB"), PROTOTYPE[corpus], strict=True):
+    for size, expected in zip(("1MiB", "4MiB", "16MiB"), FIRST_RELEASE[corpus], strict=True):
         model = zoey.Organism(size)
         learnt, result = model.train([ids]), model.eval(valid)
         assert (learnt.tokens, result.tokens) == TOKENS[corpus]
-        assert result.perplexity < 0.9 * expected
+        assert result.perplexity < expected * (1.02 if size == "1MiB" else 0.98)
         if size == "4MiB":
-            assert model.eval(valid, probe=False).perplexity < KENLM[corpus]
+            assert model.eval(valid, probe=False).perplexity < 0.95 * KENLM[corpus]
             assert_completes_every_prompt(model)
 
 
-def test_an_old_diet_does_not_lock_the_map(data):
-    chat, fresh, old = ids_of(data, "chat"), zoey.Organism("1MiB"), zoey.Organism("1MiB")
+def test_with_a_half_life_an_old_diet_does_not_lock_the_map(data):
+    chat, fresh, old = ids_of(data, "chat"), zoey.Organism("1MiB"), zoey.Organism("1MiB", half_life="2M")
     fresh.train([chat])
     old.train([*[ids_of(data, "books")] * 10, chat], swarm_every=4096)
     valid = data / "corpora/chat/valid.jsonl.xz"
     assert old.eval(valid).perplexity < 1.4 * fresh.eval(valid).perplexity
+
+
+def test_the_first_of_three_sources_is_not_forgotten(data):
+    texts = [part for corpus in TOKENS for part in np.array_split(ids_of(data, corpus), 300)]
+    in_order, shuffled = zoey.Organism("1MiB"), zoey.Organism("1MiB")
+    in_order.train(texts)
+    shuffled.train([texts[each] for each in np.random.default_rng(0).permutation(len(texts))])
+    valid = data / "corpora/wikitext2/valid.jsonl.xz"
+    assert in_order.eval(valid, probe=False).perplexity < 1.25 * shuffled.eval(valid, probe=False).perplexity
+
+
+def test_a_teachers_alternatives_are_worth_a_fifth_of_the_perplexity(data):
+    files, taught, alone = zoey.Files(data / "corpora/taught/train.jsonl.xz"), zoey.Organism(), zoey.Organism()
+    taught.train(files)
+    alone.train("".join(each.parts) for each in files.all_documents())
+    valid = data / "corpora/taught/valid.jsonl.xz"
+    assert taught.eval(valid, probe=False).perplexity < 0.8 * alone.eval(valid, probe=False).perplexity

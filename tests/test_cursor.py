@@ -94,16 +94,16 @@ def test_threads_share_contexts(trained, ids):
 
 
 def test_contexts_that_must_predict_alike_are_equal(trained):
-    one, other = (trained.context(f"{start} the value of the", probe=False) for start in ("Take", "So we see that"))
+    one, other = (trained.context(start + " the value of" * 44, probe=False) for start in ("Take", "So we see that"))
     assert one == other
     assert len({one, other, one.step(5), other.step(5)}) == 2
     np.testing.assert_array_equal(one.distribution(), other.distribution())
-    assert one != trained.context(" the value of the", probe=False).step(5)
+    assert one != trained.context(" the value of" * 43, probe=False)
     assert trained.context("value of the", probe=False) != trained.context([0, *encode("value of the")], probe=False)
     assert one.step(END_OF_TEXT) == trained.context(probe=False) != trained.context()
     assert trained.context("Take the value of the") != trained.context("So we see that the value of the")
     assert trained.context("Take") == trained.context().step(encode("Take"))
-    assert one != zoey.Organism("256KiB").context("Take the value of the", probe=False)
+    assert one != zoey.Organism("256KiB").context("Take" + " the value of" * 44, probe=False)
 
 
 def test_a_context_can_be_copied_and_refuses_what_is_no_id(trained):

@@ -21,12 +21,12 @@ from zoey.inputs.warehouse import Record, record_windows
 from zoey.text.chunks import Position
 from zoey.text.windows import Alternative
 from zoey.wire.client import Client
-from zoey_teacher.alignment import Reply
 from zoey_teacher.prompts import BuiltIn
+from zoey_teacher.replies import StreamedReply
 
 
 def record_of(*chunks):
-    reply = Reply()
+    reply = StreamedReply()
     for each in chunks:
         reply.add(ChatCompletionStreamOutput.parse_obj_as_instance(each))
     return reply.record(GPT2)
@@ -64,7 +64,11 @@ def test_the_oddities_of_logprobs():
         {"choices": [], "usage": {"total_tokens": 7}},
     )
     assert record.text == "a b d的😀"
-    assert record.alternatives == {0: [(END_OF_TEXT, 0.25)], 1: [(first(" b"), 0.125), (first(" c"), 0.5)]}
+    assert record.alternatives == {
+        0: [(END_OF_TEXT, 0.25)],
+        1: [(first(" b"), 0.125), (first(" c"), 0.5)],
+        len(encode(record.text)): [(END_OF_TEXT, 0.5), (first(" sleep"), 0.25)],
+    }
 
 
 def test_each_window_of_a_reply_brings_its_bursts_alternatives(english):

@@ -1,7 +1,8 @@
-"""The sparse map against its reference: as it is, with a further head, and with more ids than codes."""
+"""The sparse map against its reference: as it is, as format 1 had it, and with more ids than codes."""
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from gpt2 import END_OF_TEXT, GPT2, VOCABULARY, encode
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,25 +10,25 @@ from reference import sparse as reference
 from vocabularies import Shuffled
 
 import zoey
-from zoey.sparse import SparseMap, heads
+from zoey.sparse import Layout, SparseMap, heads
 from zoey.sparse.heads import Head
 from zoey.sparse.priors import GROUPS, priors_of
+from zoey.sparse.schedule import Lesson
 from zoey.text.history import History
 
 
-def with_k6(size):
-    """A head of six tokens is this one row."""
-    usual, row = heads.new_heads, Head("k6", context=6, lane=6)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(heads, "new_heads", lambda width: (*usual(width)[:4], row, *usual(width)[4:]))
-        return zoey.Organism(size)
+def as_in_format_1(size):
+    """With six heads, exact counts, a half-life and no swarm."""
+    model, old = zoey.Organism(size), zoey.Organism.load(ROOT / "tests/released/0.1.0/model.zoey")._state.sparse.layout
+    model._state.sparse = SparseMap(Layout.within(900_000, VOCABULARY, 10**6, old), GPT2)
+    return model
 
 
-@pytest.fixture(scope="module", params=["trained", "k6", "wide"])
+@pytest.fixture(scope="module", params=["trained", "format 1", "wide"])
 def learnt(request, trained, english):
     if request.param == "trained":
         return trained
-    model = with_k6("1MiB") if request.param == "k6" else zoey.Organism("2MiB", tokenizer=Shuffled(200_000))
+    model = zoey.Organism("2MiB", tokenizer=Shuffled(200_000)) if request.param == "wide" else as_in_format_1("1MiB")
     model.train(english[5:])
     return model
 
@@ -96,15 +97,11 @@ def test_the_likeliest_tokens_are_the_top_of_the_distribution(learnt, other, tex
         assert len(set(found[:, 0])) == top
 
 
-def test_a_head_of_six_tokens_is_stored_and_tells_apart_what_four_cannot(tmp_path):
+def test_the_head_of_six_tokens_tells_apart_what_four_cannot():
     texts = ["red fish swim in the deep sea", "blue fish swim in the deep lake"] * 200
-    usual, longer = zoey.Organism("1MiB"), with_k6("1MiB")
+    usual, loaded = as_in_format_1("1MiB"), zoey.Organism("1MiB")
     usual.train(texts)
-    longer.train(texts)
-    longer.save(tmp_path / "k6.zoey")
-    loaded = zoey.Organism.load(tmp_path / "k6.zoey")
-    assert loaded.info().digest == longer.info().digest != usual.info().digest
-    assert loaded.info().heads["k6"] > 0
+    loaded.train(texts)
     (sea,) = encode(" sea")
     for model, least, most in ((usual, 0.3, 0.7), (loaded, 0.8, 1), (zoey.Organism.merge([loaded]), 0.8, 1)):
         assert least < model.context("red fish swim in the deep", probe=False).probability(sea) < most
@@ -112,12 +109,19 @@ def test_a_head_of_six_tokens_is_stored_and_tells_apart_what_four_cannot(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "row", [Head("late", 3, 6), Head("shared", 6, 3), Head("unigram", 6, 5), Head("g2", 2, 6, counts="group")]
+    "row",
+    [
+        Head("late", 3, 6),
+        Head("shared", 6, 3),
+        Head("unigram", 6, 5),
+        Head("swarm", 6, 7),
+        Head("g2", 2, 6, counts="group"),
+    ],
 )
 def test_a_table_that_the_kernels_could_not_follow_is_refused(row):
     usual = heads.new_heads(16)
     with pytest.raises(ValueError, match="head"):
-        heads.check((*usual[:4], row, *usual[4:]))
+        heads.check((*usual[:4], row, *usual[5:]), has_swarm=True)
 
 
 def test_eval_charges_what_predict_says(trained):
@@ -165,8 +169,8 @@ def test_writing_equals_the_reference(learnt, text):
     rare = np.column_stack([np.arange(30000, 30100), np.full(100, 40000), np.arange(31000, 31100), np.full(100, 40001)])
     tokens = np.concatenate([long_text[:1500], [learnt.tokenizer.end] * 2, [13] * 200, long_text[:700], rare.ravel()])
     expected, copy = reference.Map(sparse, arrays), SparseMap(sparse.layout, sparse.tokenizer, arrays)
-    copy.learn(tokens.astype(np.uint32), 0, 77)
-    expected.write(tokens.tolist(), 77)
+    copy.learn(tokens.astype(np.uint32), 0, Lesson(77, erosion=1 << 17))
+    expected.write(tokens.tolist(), 77, 1 << 17)
     np.testing.assert_array_equal(copy.cells, expected.cells)
     np.testing.assert_array_equal(copy.arrays()["unigram"], expected.group * 1024 + expected.level)
     assert copy.distribution(History.of(long_text[:3])).sum() == pytest.approx(1, abs=1e-5)
@@ -177,14 +181,14 @@ def test_the_mixers_follow_their_gradient(learnt, text):
     arrays, expected = sparse.arrays(), reference.Map(sparse)
     expected.train_mixers(long_text[:200].tolist(), long_text[200], 0.5)
     copy = SparseMap(sparse.layout, sparse.tokenizer, {name: array.copy() for name, array in arrays.items()})
-    copy.learn(long_text[:201], 200, 0, rate=0.5)()
+    copy.learn(long_text[:201], 200, Lesson(0, slice(200, 201), with_probe=True, rate=0.5))()
     assert np.abs(copy.arrays()["mixer"] - arrays["mixer"]).max() > 20
     np.testing.assert_allclose(copy.arrays()["mixer"] / 2048, expected.weights.ravel(), atol=1 / 2048)
 
 
-def test_a_short_text_is_counted_exactly():
+def test_a_short_text_is_learnt():
     model = zoey.Organism("1MiB")
-    model.train(["It is blue. " + "It is red. " * 3 + "It is green. "])
+    model.train(["It is blue. " + "It is red. " * 5 + "It is green. "])
     assert model.predict("So. It is")[0].token == " red"
 
 

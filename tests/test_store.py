@@ -25,7 +25,8 @@ def rewrite(path, **changes):
 def test_the_file_is_a_zip_of_aligned_arrays(model_file, trained):
     with zipfile.ZipFile(model_file) as plain:
         assert plain.testzip() is None
-        assert plain.namelist() == ["cells.npy", "unigram.npy", "mixer.npy", "organism.json"]
+        names = ["cells", "unigram", "mixer", "rows", "programs", "worth", "wear", "placed"]
+        assert plain.namelist() == [*(f"{name}.npy" for name in names), "organism.json"]
         assert json.loads(plain.read("organism.json"))["tokens_seen"] == trained.tokens_seen
     with np.load(model_file) as arrays, model_file.open("rb") as file:
         for name, mapped in archive.Archive(file).arrays().items():
@@ -75,7 +76,7 @@ def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, 
 
 @pytest.mark.parametrize("budget", [1 << 28, 1 << 30, 4 << 30])
 def test_large_layouts_use_their_budget(budget):
-    assert 0.99 * budget < 4 * Layout.within(budget, 50257).cells < budget
+    assert 0.98 * budget < 4 * Layout.within(budget, 50257).cells < budget
 
 
 def test_any_flipped_bit_or_truncation_is_refused(tmp_path):

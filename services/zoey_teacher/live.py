@@ -17,8 +17,8 @@ from zoey.settings import Settings
 from zoey.text.codec import Tokenizer
 from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2 as pb
-from zoey_teacher.alignment import Reply
 from zoey_teacher.prompts import BuiltIn, read_prompts
+from zoey_teacher.replies import StreamedReply
 
 log = logging.getLogger("zoey")
 
@@ -106,7 +106,7 @@ class LiveTeacher:
     def _ask(self, prompt: str) -> Record:
         from huggingface_hub import InferenceClient  # slow to import, and only a live teacher needs it
 
-        settings, reply = self._settings, Reply()
+        settings, reply = self._settings, StreamedReply()
         wanted = settings.teacher_alternatives
         try:
             with InferenceClient(

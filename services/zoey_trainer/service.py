@@ -14,7 +14,7 @@ from zoey.organism import formats
 from zoey.organism.state import State
 from zoey.organism.warming import warm_up_learning
 from zoey.settings import TRAINER, Settings
-from zoey.sizes import parse_size
+from zoey.sizes import parse_half_life, parse_size
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import messages
 from zoey.wire.addresses import address
@@ -35,6 +35,7 @@ class Trainer(Service):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._size = parse_size(settings.size) if settings.size else None
+        parse_half_life(settings.half_life or 0)  # so that a bad one is refused at once
         self._config = parse_settings(settings.set)
         self._new_state(None)  # so that a bad option shows now. The tokenizer waits, as a checkpoint may carry it.
         host = "127.0.0.1" if settings.host == "localhost" else settings.host  # ZeroMQ binds no names
@@ -120,7 +121,13 @@ class Trainer(Service):
             named = self.settings.tokenizer
             if state:
                 await asyncio.to_thread(
-                    state.refuse_changes, "the checkpoint", self._size, self.settings.seed, self._config, named
+                    state.refuse_changes,
+                    "the checkpoint",
+                    self._size,
+                    self.settings.seed,
+                    self._config,
+                    named,
+                    self.settings.half_life,
                 )
             state = state or await asyncio.to_thread(self._new_state, named)
             state.set_swarm_every(self.settings.swarm_every)
@@ -135,7 +142,7 @@ class Trainer(Service):
 
     def _new_state(self, tokenizer: str | None) -> State:
         size = self._size or parse_size(self.settings.default_size)
-        state = State.new(size, self.settings.seed or 0, self._config, tokenizer)
+        state = State.new(size, self.settings.seed or 0, self._config, tokenizer, self.settings.half_life)
         state.set_swarm_every(self.settings.swarm_every)
         return state
 

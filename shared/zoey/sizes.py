@@ -12,6 +12,7 @@ _UNITS = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1024), ("ib", 1024), ("b", 1000))
 }
+SHORTEST_HALF_LIFE = 10_000  # tokens; a few windows
 
 
 def parse_size(size: int | str, smallest: int = SMALLEST, largest: int = LARGEST) -> int:
@@ -39,3 +40,12 @@ def format_size(count: int) -> str:
     """
     unit = next(unit for unit in ("TiB", "GiB", "MiB", "KiB", "B") if count % _UNITS[unit.lower()] == 0)
     return f"{count // _UNITS[unit.lower()]}{unit}"
+
+
+def parse_half_life(tokens: int | str) -> int:
+    """A number of tokens, as in 3000000, 3e6 or 3M. 0 stands for never."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?(?:e\d{1,2})?) *([kmbg]?)", str(tokens).strip().lower().replace("_", ""))
+    count = round(float(match[1]) * 1000 ** " kmg".index(match[2].replace("b", "g") or " ")) if match else -1
+    if count and not SHORTEST_HALF_LIFE <= count <= 10**15:
+        raise OptionError(f"{tokens!r} is not a half-life; give {SHORTEST_HALF_LIFE:,} tokens or more, as in 3M")
+    return count

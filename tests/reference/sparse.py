@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from reference.swarm import Swarm, doubt
 from zoey import vsa
 from zoey.sparse.priors import priors_of
 
@@ -22,6 +23,12 @@ def _mixed(context):
         key = vsa.bind_add(key, vsa.rotate(vsa.encode_token(number)[:64], distance))
     ones, twos = (sum(1 << int(place) for place in np.flatnonzero(key == trit)) for trit in (1, 2))
     return (ones * 0x9E3779B97F4A7C15 + twos * 0xD6E8FEB86659FD93) % 2**64
+
+
+def luck_of(clock):
+    mixed = clock * 0x9E3779B97F4A7C15 % 2**64
+    mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % 2**64
+    return (mixed ^ mixed >> 32) >> 1
 
 
 def grade(x, most):
@@ -63,7 +70,14 @@ class Map:
         self.of_tokens = [number for number, head in enumerate(self.heads) if head.counts == "token"]
         self.of_groups = range(len(self.of_tokens), len(self.heads))
 
-        self.later = sorted({head.lane for head in self.heads if head.lane > 5})
+        self.later = sorted({head.lane for head in self.heads if head.lane > 5} | ({7} if layout.swarm_rows else set()))
+        programs = [each.program for each in sparse.swarm.programs()] if layout.swarm_rows else []
+        self.swarm = programs and Swarm(programs, arrays["rows"], sparse.tokenizer, self.group, self.level)
+        self.wear = arrays["wear"].reshape(2, -1, 64).astype(float) if programs else None
+        # What each of a cell's counts stands for.
+        self.counts = [*range(2 << layout.exact_bits)]
+        while len(self.counts) < 128:
+            self.counts.append(2 * self.counts[-(1 << layout.exact_bits)])
         self.weights, count = arrays["mixer"].reshape(-1, 64, 8) / 2048, 8 + len(self.later)
         by_map, again, own = (each.reshape(2, -1, 64, 8) for each in np.split(self.weights, [2 * count, 4 * count]))
         self.tables = [[[*by_map[choice]], [*again[choice], *own[choice]]] for choice in range(2)]
@@ -106,7 +120,8 @@ class Map:
         }
 
     def followers(self, head, history, group=0):
-        return {value: count for _, value, count in self.context_cells(head, history, group).values()}
+        held = self.context_cells(head, history, group).values()
+        return {value: count if head in self.of_groups else self.counts[count] for _, value, count in held}
 
     def choose_group(self, counts, discount):
         each = estimate(counts, self.size, discount)
@@ -138,6 +153,9 @@ class Map:
             counts, of_groups = self.followers(number, history), head.counts == "group"
             estimates[head.lane] = estimate(counts, 64, 0.75) if of_groups else self.choose_group(counts, 0.75)
             whole[head.lane] = state(counts)
+        if self.swarm:
+            hunches = estimates[7] = self.swarm.chances(history)
+            whole[7] = doubt(hunches)
         states = [*whole[:5], self.group[last], self.group[second], self.priors.spelling[last]]
         states += [whole[lane] for lane in self.later]
         by_map = mix(self.tables[0][0], states, estimates)
@@ -150,6 +168,7 @@ class Map:
             for number in self.of_tokens:
                 lane = self.heads[number].lane
                 estimates[lane], within[lane] = self.choose_token(self.followers(number, history, group), group, 0.75)
+            within[7] = -math.floor(math.log2(hunches[group])) if self.swarm else 0
             states = [*within[:4], whole[0], group, self.group[last], whole[1], *(within[lane] for lane in self.later)]
             found, bits = [self.choose_token(each, group, 0) for each in probed], -math.floor(math.log2(by_map[group]))
             upper = (
@@ -169,11 +188,12 @@ class Map:
         group = self.group[token]
         chosen = group, int((self.group[:token] == group).sum())
         for choice, layers in enumerate(list(self.choices(history, True, [group]))):
-            for tables, (states, estimates) in zip(self.tables[choice], layers, strict=True):
+            for layer, (tables, (states, estimates)) in enumerate(zip(self.tables[choice], layers, strict=True)):
                 trusted = trust(tables, states, estimates)
                 shares = trusted * [0 if each is None else each[chosen[choice]] for each in estimates]
-                for table, each in zip(tables, states, strict=True):
-                    table[each] += rate * (shares / shares.sum() - trusted)
+                for number, (table, each) in enumerate(zip(tables, states, strict=True)):
+                    own = rate if layer or not self.swarm else 0.05 / (1 + self.wear[choice, number, each] / 100)
+                    table[each] += own * (shares / shares.sum() - trusted)
 
     def admit(self, token):
         """Give a token without a code its group's first spare one."""
@@ -181,7 +201,7 @@ class Map:
         if len(spare):
             self.token_of[spare[0]], self.code_of[token] = token, int(spare[0])
 
-    def write(self, tokens, clock):
+    def write(self, tokens, clock, erosion):
         """Learn one window."""
 
         def line_of(head):
@@ -194,8 +214,16 @@ class Map:
             (home, key, line), of_groups = line_of(head), head in self.of_groups
             if held := [count for *other, count in line if tuple(other) == key]:
                 return held[0]
-            victim = min(reversed(range(16)), key=lambda n: (line[n][2], not of_groups and line[n][0] in self.tags[K1]))
-            if line[victim][2] == 0 or (may_evict and luck / 65536 < 1 / line[victim][2] ** 2):
+            favoured = self.tags[:3] * (not of_groups)
+            shortness = [sum(0 < tag <= tags[-1] for tags in favoured) for tag, _, _ in line]
+            victim, other = (
+                min(reversed(range(16)), key=lambda n: (line[n][2], shortness[n])),
+                ((bits >> 48) + head) % 16,
+            )
+            is_eroded = line[other][2] > 1 and (bits >> 32) % 65536 * line[other][2] ** 2 < erosion
+            if may_evict and line[victim][2] and is_eroded and not of_groups:
+                self.cells[home + other] -= 1
+            elif line[victim][2] == 0 or (may_evict and luck / 65536 < 1 / line[victim][2] ** 2):
                 self.cells[home + 1 : home + victim + 1] = self.cells[home : home + victim].copy()
                 cell = (key[0] * 64 + group) * 4096 if of_groups else (key[0] * 65536 + self.code_of[token]) * 128
                 self.cells[home] = cell + 1
@@ -204,10 +232,13 @@ class Map:
         def add_one(head):
             home, key, line = line_of(head)
             for place in (home + n for n, cell in enumerate(line) if cell[:2] == key):
-                self.cells[place] += 1
-                if self.parts(head, place)[2] == (4095 if head in self.of_groups else 127):
+                count, of_groups = self.parts(head, place)[2], head in self.of_groups
+                step = 1 if of_groups or count == 127 else self.counts[count + 1] - self.counts[count]
+                self.cells[place] += (bits >> 16) % 65536 / 65536 >= 1 - 1 / step
+                if self.parts(head, place)[2] == (4095 if of_groups else 127):
                     for other, (_, _, count) in self.context_cells(head, history, group).items():
-                        self.cells[other] -= count // 2
+                        half = count - count // 2 if of_groups else self.counts.index(-(-self.counts[count] // 2))
+                        self.cells[other] -= count - half
 
         def repeats(before):
             pair = (before * self.names + token + document * 0x7F4A7C15) * 0x1E3779B1 % 2**32
@@ -217,11 +248,10 @@ class Map:
         history, recent, document = [], {}, 1
         for i, token in enumerate(tokens):
             self.admit(token)
-            mixed = (clock + i) * 0x9E3779B97F4A7C15 % 2**64
-            luck, group = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % 2**64 >> 48, int(self.group[token])
-            repeated, counts = repeats([self.end, *history][-1]) and luck % 8 != 0, []
+            luck, group = (bits := luck_of(clock + i)) % 65536, int(self.group[token])
+            repeated, counts = repeats([self.end, *history][-1]) and luck % 4 != 0, []
             for head in self.of_tokens if token in self.code_of else ():
-                counts.append(visit(head, head == K1 or (counts[-1] > 1 and not repeated)))
+                counts.append(visit(head, head == K1 or ((head <= K3 or counts[-1] > 0) and not repeated)))
             longest = max((head for head, count in enumerate(counts) if count), default=-1)
             full = longest >= 0 and all(count for _, _, count in line_of(longest)[2])
             if not (repeated and full and counts[longest] < 3):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from zoey.cli import chat, corpus, explain, merge, plot, read, services, train, trinity
+from zoey.cli import chat, corpus, explain, merge, plot, read, resize, services, train, trinity
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.settings.command import App
@@ -32,6 +32,7 @@ app.command()(explain.explain)
 app.command()(plot.plot)
 app.command()(read.info)
 app.command()(merge.merge)
+app.command()(resize.resize)
 app.command()(services.up)
 app.command()(services.pull)
 app.add_typer(trinity.app, name="trinity")

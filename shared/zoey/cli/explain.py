@@ -61,8 +61,8 @@ def _page(tokens: list["zoey.Explained"]) -> str:
     spans, rows = [], []
     for token in tokens:
         style, shown = f'style="background: {_shade(token.bits)}"', html.escape(printable(token.text, keep="\n\t"))
-        spans.append(f'<span {style} title="{token.bits:.1f} bits: {_heads(token)}">{shown}</span>')
-        rows.append(f"<tr><td {style}>{html.escape(_label(token))}<td>{token.bits:.1f}<td>{_heads(token)}")
+        spans.append(f'<span {style} title="{token.bits:.1f} bits: {html.escape(_heads(token))}">{shown}</span>')
+        rows.append(f"<tr><td {style}>{html.escape(_label(token))}<td>{token.bits:.1f}<td>{html.escape(_heads(token))}")
     legend = " ".join(f'<span style="background: {_shade(bits)}">&ensp;{bits}&ensp;</span>' for bits in range(0, 17, 4))
     return "\n".join(
         [
@@ -81,7 +81,9 @@ def _label(token: "zoey.Explained") -> str:
 
 
 def _heads(token: "zoey.Explained") -> str:
-    return ", ".join(f"{name} {share:.0%}" for name, share in list(token.heads.items())[:_HEADS_SHOWN])
+    leader = "".join(f" ({program} {share:.0%})" for program, share in list(token.swarm.items())[:1])
+    shown = list(token.heads.items())[:_HEADS_SHOWN]
+    return ", ".join(f"{name} {share:.0%}{leader * (name == 'swarm')}" for name, share in shown)
 
 
 def _summary(tokens: list["zoey.Explained"]) -> str:

@@ -60,12 +60,12 @@ def generate(
 
 
 def info(model: Model, json: Json = False) -> None:
-    """Show a model's size, age, digest, fullness and swarm."""
+    """Show a model's size, age, digest, fullness and swarms."""
     result = zoey.Organism.load(model).info()
     if json:
         return print(to_json(result))
     fields = dataclasses.asdict(result)
-    del fields["agents"], fields["heads"]
+    del fields["agents"], fields["heads"], fields["swarm"]
     fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
     fields["tokenizer"] += f" ({fields.pop('tokenizer_fingerprint')}), with {fields.pop('vocabulary'):,} ids"
     fields["shards"] = " ".join(result.shards) or None
@@ -76,6 +76,9 @@ def info(model: Model, json: Json = False) -> None:
     changed = [f"{key}={value}" for key, value in zoey.Config().changed(result.settings).differences().items()]
     fields["settings"] = " ".join(changed) or "as specified"
     print_fields(fields)
+    if result.swarm:
+        print("\nThe sparse map's swarm, which predicts, and the bits a token that each program saves:")
+        print(*(f"{each.worth:7.3f}  {each.program}" for each in result.swarm), sep="\n")
     print("\nThe classic organism's swarm:\nagent  kind       score  program")
     for agent in result.agents:
         score = "new" if agent.score is None else f"{agent.score:.2f}"

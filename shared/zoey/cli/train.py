@@ -39,7 +39,12 @@ def train(
     with (
         open_files(inputs, settings, [log]) as files,
         zoey.Organism.open(
-            output, settings.size, seed=settings.seed, config=config, tokenizer=settings.tokenizer
+            output,
+            settings.size,
+            seed=settings.seed,
+            config=config,
+            tokenizer=settings.tokenizer,
+            half_life=settings.half_life,
         ) as model,
         Monitor(log) as monitor,
     ):

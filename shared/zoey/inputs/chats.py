@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from zoey.inputs.records import TWICE, BadRecord
+from zoey.text.alignment import LONGEST, Logprob, Reply
 
 _CONTENT = ("content", "value", "text", "parts")  # where a message has it: OpenAI, ShareGPT, Open Assistant, Gemini
 _WITHOUT_CONTENT = ("tool_calls", "function_call", "refusal")
@@ -29,6 +32,21 @@ def said(chat: list[dict[str, Any]]) -> Iterator[str]:
         if message.get("from") != "function_call":
             for name in (*_CONTENT, "message", "refusal"):
                 yield from _texts(message.get(name), number, _DEEPEST)
+
+
+def taught(choices: list[dict[str, Any]], separator: str) -> Reply | None:
+    """The text of a saved response, if it has its teacher's probabilities."""
+    parts, given = list[tuple[str, list[Logprob]]](), (each.get("logprobs") for each in choices)
+    if not any(isinstance(each, dict) and each.get("content") for each in given):
+        return None
+    for choice in choices:
+        try:
+            logprobs = msgspec.convert((choice.get("logprobs") or {}).get("content") or [], list[Logprob])
+        except (msgspec.ValidationError, AttributeError) as error:
+            raise BadRecord(f"its logprobs are not those of a chat completion ({error}); mend or remove them") from None
+        if text := separator.join(filter(None, said([choice]))):
+            parts += [(separator, [])] * bool(parts) + [(text, logprobs)]
+    return reply if len(reply := Reply.of(parts)) <= LONGEST else None
 
 
 def _texts(content: Any, number: int, depth: int) -> Iterator[str]:

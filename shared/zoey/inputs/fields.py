@@ -141,7 +141,7 @@ def _as_text(value: Any, name: str) -> str:
         if all(isinstance(each, str | None) for each in value):
             return _BREAK.join(filter(None, value))
         if chats.is_chat(value):
-            return _BREAK.join(filter(None, chats.said(value)))
+            return chats.taught(value, _BREAK) or _BREAK.join(filter(None, chats.said(value)))
     if isinstance(value, dict) and value and all(key.isdecimal() for key in value):
         raise BadRecord(f"{name!r} is a whole column, {AS_PANDAS}")
     kind = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else "a plain value"

@@ -12,20 +12,21 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
 from zoey.errors import InputError
 from zoey.hashes import Count
 from zoey.store.versions import refuse_newer
 from zoey.text.builtin import GPT2
-from zoey.text.chunks import Position, chunks, passages
+from zoey.text.chunks import Chunk, Position, chunks, passages
 from zoey.text.codec import MOST_IDS, Tokenizer, TokenizerId
+from zoey.text.soft import MOST_ALTERNATIVES, Soft
 from zoey.text.windows import Alternative, Window, windows
 
 FORMAT = 2
 LABEL = ".warehouse"
 SUFFIX = ".jsonl.gz"
 GZIP = 31  # zlib's name for the format
-MOST_ALTERNATIVES = 32
 _BLOCK = 1 << 12
 _Token = Annotated[int, msgspec.Meta(ge=0, le=MOST_IDS)]
 _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -49,6 +50,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     alternatives: dict[
         int, Annotated[list[tuple[_Token, _Probability]], msgspec.Meta(max_length=MOST_ALTERNATIVES)]
     ] = {}
+    ids: list[_Token] = []  # the teacher's, if they are not those that the text gives
 
 
 def is_warehouse(folder: Path) -> bool:
@@ -125,11 +127,15 @@ class Reader:
 
 def record_windows(record: Record, origin: Position, tokenizer: Tokenizer) -> Iterator[Window]:
     """A record's own windows, from a place in it. Its last one is short, and leads to the next record."""
-    if any(token >= tokenizer.size for each in record.alternatives.values() for token, _ in each):
+    soft = Soft.of(record.alternatives)
+    if max(soft.tokens.max(initial=0), max(record.ids, default=0)) >= tokenizer.size:
         raise InputError(f"the warehouse's record {origin.file} has an id that {tokenizer.id.name} lacks; restore it")
+    source = chunks(passages(itertools.repeat([record.text], record.repeat), origin, tokenizer), tokenizer, threads=1)
     done = len(tokenizer.tokens(record.text[: origin.character])) + origin.tokens if record.alternatives else 0
-    texts = passages(itertools.repeat([record.text], record.repeat), origin, tokenizer)
-    for window in windows(chunks(texts, tokenizer, threads=1), tokenizer.end):
+    if record.ids:
+        source = iter([Chunk(origin, np.array([*record.ids, tokenizer.end], np.uint32))])
+    for window in windows(source, tokenizer.end):
+        window = window._replace(soft=soft.between(done, done + window.length, window.start - done))
         burst_at, done = done + window.edge - window.start, done + window.length
         choices = ((place, record.alternatives.get(burst_at + place, ())) for place in range(len(window.burst)))
         alternatives = tuple(Alternative(place, *choice) for place, each in choices for choice in each)

@@ -16,7 +16,7 @@ _INTEGERS = {int, np.int32, np.int64, np.uint16, np.uint32}  # which take a quic
 class Context:
     """It never changes, so any number of beams can share it.
 
-    Two of one model are equal if they must predict alike: without the probe, if their last few ids are the same.
+    Two of one model are equal if they must predict alike: without the probe, if their last 130 ids are the same.
     """
 
     __slots__ = ("_history", "_probe", "_state")

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ class Explained:
     bits: float
     heads: dict[str, float]  # each one's share in that probability, greatest first
     is_end: bool
+    swarm: dict[str, float]  # how the swarm's share falls to its programs, by the loss that each saved
 
 
 def explain(state: State, text: str, probe: bool) -> list[Explained]:
@@ -29,10 +31,18 @@ def explain(state: State, text: str, probe: bool) -> list[Explained]:
     if len(tokens) > MOST_TOKENS:
         raise InputError(f"a text to explain may have {MOST_TOKENS:,} tokens; give a part of it")
     probabilities, shares = state.predictor.explain(tokens, probe)
+    programs, of_swarm = state.sparse.explain_swarm(tokens) if state.sparse else ([], np.empty((len(tokens), 0)))
+    of_swarm = of_swarm * shares.get("swarm", np.zeros(len(tokens)))[:, None]
     decoder, result = codecs.getincrementaldecoder("utf-8")("replace"), []
     for place, (token, probability) in enumerate(zip(tokens.tolist(), probabilities.tolist(), strict=True)):
-        ranked = sorted(((float(share[place]), name) for name, share in shares.items()), reverse=True)
-        heads = {name: share for share, name in ranked if share >= _FAINTEST}
+        heads = _ranked(shares, [float(share[place]) for share in shares.values()], _FAINTEST)
+        swarm = _ranked(programs, of_swarm[place].tolist(), _FAINTEST / 5) if "swarm" in heads else {}
         characters = "\ufffd" if token == tokenizer.unknown else decoder.decode(tokenizer.token_bytes[token])
-        result.append(Explained(token, characters, probability, -math.log2(probability), heads, token == tokenizer.end))
+        result.append(
+            Explained(token, characters, probability, -math.log2(probability), heads, token == tokenizer.end, swarm)
+        )
     return result
+
+
+def _ranked(names: Iterable[str], shares: list[float], least: float) -> dict[str, float]:
+    return {name: share for share, name in sorted(zip(shares, names, strict=True), reverse=True) if share >= least}

@@ -1,4 +1,4 @@
-"""Several models as one, and the reasons to refuse that."""
+"""Several models as one, and the reasons to refuse that; and one model in another size."""
 
 import copy
 import itertools
@@ -13,9 +13,10 @@ from zoey.errors import ModelError, OptionError
 from zoey.hashes import short_hash
 from zoey.memory.dense import CLAMP
 from zoey.organism import formats
-from zoey.organism.state import State, Turns
+from zoey.organism.state import State, Turns, layout_for, ledger_room
 from zoey.resuming.ledger import Ledger
-from zoey.sparse import merging
+from zoey.sparse import Layout, merging
+from zoey.sparse.schedule import thinning
 from zoey.store.permissions import NONE
 
 _NAMES_SHOWN = 5
@@ -41,19 +42,44 @@ def merge(states: Sequence[State], names: Sequence[str], weights: Sequence[float
 
     # Counts are scaled to keep their sum, so a heavy weight on a small model does not wear a large one away.
     ages = np.array([state.tokens_seen + 1.0 for state in states])
-    maps = [state.sparse for state in states if state.sparse]
+    maps, seen = [state.sparse for state in states if state.sparse], sum(state.tokens_seen for state in states)
+    weights = (
+        shares
+        / np.average(shares, weights=ages)
+        * [_sampled(state, state.sparse and state.sparse.layout, seen) for state in states]
+    )
     return replace(
         best,
-        sparse=merging.merge(maps, shares / np.average(shares, weights=ages), shares * ages) if maps else None,
+        sparse=merging.merge(maps, weights, shares * ages) if maps else None,
         classic=classic,
         ledger=_joined(states, origin),
-        tokens_seen=sum(state.tokens_seen for state in states),
+        tokens_seen=seen,
         windows_seen=sum(state.windows_seen for state in states),
         origin=origin,
         file=None,
         barriers=NONE.union(*(state.barriers for state in states)),
         turns=Turns(),
     )
+
+
+def resized(state: State, size: int) -> State:
+    """The same model in another size. It keeps its record of what it has read, as far as that fits."""
+    if not state.sparse:
+        raise OptionError("the classic organism alone has a fixed size; resize a .zoey model")
+    old = state.sparse.layout
+    layout = layout_for(size, state.classic.config, state.tokenizer, old.half_life, old)
+    sparse = merging.merge([state.sparse], np.array([_sampled(state, layout, state.tokens_seen)]), np.ones(1), layout)
+    ledger = state.ledger.within(ledger_room(size))
+    return replace(
+        state, size=size, sparse=sparse, classic=copy.deepcopy(state.classic), ledger=ledger, file=None, turns=Turns()
+    )
+
+
+def _sampled(state: State, layout: Layout | None, seen: int) -> float:
+    """The share of a model's counts that is kept by a map of this layout and age, which may hold a thinner sample."""
+    if not (state.sparse and layout):
+        return 1
+    return min(2.0 ** (thinning(state.sparse.layout, state.tokens_seen) - thinning(layout, seen)), 1)
 
 
 def _joined(states: Sequence[State], origin: int) -> Ledger:
@@ -79,7 +105,11 @@ def _refuse_unlike(states: Sequence[State], names: Sequence[str], digests: list[
             )
         if form(state) != form(states[0]):
             differing = (
-                "settings" if state.size == states[0].size else "size" if state.size and states[0].size else "kind"
+                "half-life, settings or version"
+                if state.size == states[0].size
+                else "size"
+                if state.size and states[0].size
+                else "kind"
             )
             raise ModelError(f"{name} differs from {names[0]} in {differing}; train all with the same options")
         if state.ledger.unfinished:

@@ -27,6 +27,7 @@ from zoey.organism.state import State
 from zoey.organism.training import Progress
 from zoey.parallel import thread_count
 from zoey.resuming.sources import Ids, Inputs, open_source, read_chunks, read_texts
+from zoey.sparse.swarm.agents import Program
 from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.store.memory import shared_copy
@@ -59,7 +60,9 @@ class Info:
     digest: str  # equal for two models that have learnt the same
     heads: dict[str, float]  # the fraction of each of the sparse map's heads that is in use
     settings: dict[str, object]
-    agents: list[Agent]
+    half_life: int | None  # tokens; None if all text weighs the same
+    swarm: list[Program]  # the sparse map's, which predicts
+    agents: list[Agent]  # the classic organism's
     shards: list[str]  # that it has learnt, such as 0/4
     finished: bool  # its last list of files was read to the end
 
@@ -83,9 +86,15 @@ class Organism:
         seed: int = 0,
         config: Overrides | None = None,
         tokenizer: Named | None = None,
+        half_life: int | str | None = None,
     ) -> None:
-        """`tokenizer` is a `tokenizer.json`, a name on the Hugging Face Hub, or "bytes". It is GPT-2's if left out."""
-        self._state = State.new(None if size is None else sizes.parse_size(size), seed, config or {}, tokenizer)
+        """`tokenizer` is a `tokenizer.json`, a name on the Hugging Face Hub, or "bytes". It is GPT-2's if left out.
+
+        All text weighs the same, unless there is a `half_life`: the tokens after which a text counts half as much.
+        """
+        self._state = State.new(
+            None if size is None else sizes.parse_size(size), seed, config or {}, tokenizer, half_life
+        )
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
@@ -117,6 +126,11 @@ class Organism:
                 stack.enter_context(state.turns.still())
             return cls._of(merging.merge(states, names, weights, allow_overlap))
 
+    def resized(self, size: int | str) -> Self:
+        """A copy in another size, which needs none of the text and can go on learning."""
+        with self._state.turns.still():
+            return self._of(merging.resized(self._state, sizes.parse_size(size)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._state,)  # without the lock, which stays with this process
 
@@ -136,6 +150,7 @@ class Organism:
         seed: int | None = None,
         config: Overrides | None = None,
         tokenizer: Named | None = None,
+        half_life: int | str | None = None,
     ) -> Iterator[Self]:
         """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes.
 
@@ -148,9 +163,9 @@ class Organism:
                 model = cls._of(formats.load(Path(path)))
             else:
                 new_size = None if _names_json(path) else size or defaults.SIZE
-                model = cls(new_size, seed=seed or 0, config=config, tokenizer=tokenizer)
+                model = cls(new_size, seed=seed or 0, config=config, tokenizer=tokenizer, half_life=half_life)
                 tokenizer = model.tokenizer
-            model._state.refuse_changes(path, size, seed, config or {}, tokenizer)
+            model._state.refuse_changes(path, size, seed, config or {}, tokenizer, half_life)
             model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
             try:
                 yield model
@@ -302,6 +317,8 @@ class Organism:
             *(classic.best_score, classic.eval_best_acc, state.swarm_every, formats.digest(state)),
             heads=state.sparse.fullness() if state.sparse else {},
             settings=classic.config.settings(),
+            half_life=(state.sparse and state.sparse.layout.half_life) or None,
+            swarm=state.sparse.swarm.programs() if state.sparse and state.sparse.swarm else [],
             agents=classic.swarm.agents(),
             shards=[f"{index}/{count}" for index, count, _ in state.ledger.all_shards()],
             finished=not state.ledger.unfinished,

@@ -20,6 +20,7 @@ from zoey.errors import OptionError, whole_number
 from zoey.memory.dense import SCHEMA
 from zoey.resuming.ledger import Ledger
 from zoey.sparse import Layout, SparseMap
+from zoey.sparse.format1 import LEAN
 from zoey.store import archive
 from zoey.store.permissions import NONE, Barriers
 from zoey.swarm import Swarm
@@ -34,6 +35,7 @@ _JSON_ROOM = 18 << 10
 _TOKENIZER_STEP = 4 << 10  # its room is rounded up, so that another version of xz is unlikely to change the layout
 _MOST_LEDGER_ROOM = 1 << 20
 _CLASSIC_LEDGER_ROOM = 6000
+_NO_HALF_LIFE = "the classic organism alone has no half-life; leave that option out, or use a .zoey model"
 
 
 class Loaded(NamedTuple):
@@ -92,22 +94,39 @@ class State:
     turns: Turns = field(default_factory=Turns)
 
     @classmethod
-    def new(cls, size: int | None, seed: int, settings: Overrides, named: Named | None = None) -> "State":
+    def new(
+        cls,
+        size: int | None,
+        seed: int,
+        settings: Overrides,
+        named: Named | None = None,
+        half_life: int | str | None = None,
+    ) -> "State":
         if not 0 <= (seed := whole_number(seed, "the seed")) < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
         config, tokenizer = Config().changed(settings), GPT2 if named is None else open_tokenizer(named)
         classic, ledger = Classic.new(config, seed, tokenizer), Ledger(ledger_room(size))
         if size is None:
+            if half_life is not None:
+                raise OptionError(_NO_HALF_LIFE)
             return cls(None, seed, tokenizer, None, classic, ledger)
-        sparse = SparseMap(_layout(size, config, tokenizer), tokenizer)
+        sparse = SparseMap(layout_for(size, config, tokenizer, sizes.parse_half_life(half_life or 0)), tokenizer)
         return cls(size, seed, tokenizer, sparse, classic, ledger, defaults.SWARM_EVERY)
 
     def refuse_changes(
-        self, name: object, size: int | None, seed: int | None, settings: Overrides, named: Named | None
+        self,
+        name: object,
+        size: int | None,
+        seed: int | None,
+        settings: Overrides,
+        named: Named | None,
+        half_life: int | str | None,
     ) -> None:
         """Options that are given must agree with what the model has for life."""
         if size and not self.size:
             raise OptionError(f"{name} is the classic organism alone, whose size is fixed; leave --size out")
+        if half_life is not None and not self.sparse:
+            raise OptionError(_NO_HALF_LIFE)
         if named is not None and not (other := open_tokenizer(named, self.tokenizer).id).matches(self.tokenizer.id):
             raise OptionError(
                 f"{name} has the tokenizer {self.tokenizer.id} for life, not {other}; "
@@ -117,6 +136,11 @@ class State:
         for option, asked, actual in (
             ("size", size and sizes.format_size(size), self.size and sizes.format_size(self.size)),
             ("seed", seed, self.seed),
+            (
+                "half-life",
+                None if half_life is None else sizes.parse_half_life(half_life),
+                self.sparse and self.sparse.layout.half_life,
+            ),
             *((key, wanted[key], value) for key, value in self.classic.config.settings().items()),
         ):
             if asked not in (None, actual):
@@ -146,13 +170,14 @@ class State:
         return self.sparse or ResidualSoftmax(self.classic.map)
 
 
-def _layout(size: int, config: Config, tokenizer: Tokenizer) -> Layout:
-    """The sparse map gets what the rest of the file leaves."""
+def layout_for(size: int, config: Config, tokenizer: Tokenizer, half_life: int, like: Layout | None = None) -> Layout:
+    """The sparse map gets what the rest of the file leaves. Where that is too little for a swarm, it goes without."""
     packed = len(tokenizer.packed) and (len(tokenizer.packed) + archive.OVERHEAD) // _TOKENIZER_STEP + 1
     fixed = archive.OVERHEAD + _JSON_ROOM + Swarm.room(config.swarm) + packed * _TOKENIZER_STEP
 
     def within(size: int) -> Layout | None:
-        return Layout.within(size - fixed - ledger_room(size), tokenizer.size)
+        budget = size - fixed - ledger_room(size), tokenizer.size, half_life
+        return Layout.within(*budget, like) or (None if like else Layout.within(*budget, LEAN))
 
     if not (layout := within(size)):
         least = bisect.bisect_left(range(sizes.LARGEST >> 10), True, key=lambda kib: bool(within(kib << 10)))

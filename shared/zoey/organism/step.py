@@ -9,30 +9,27 @@ from typing import Self
 
 import numpy as np
 
-from zoey.arrays import F32
 from zoey.classic import StepReport
 from zoey.hashes import short_hash
 from zoey.memory import Cleanup, CpuCleanup
 from zoey.organism.state import State
-from zoey.sparse import SparseMap, mixer
+from zoey.sparse import SparseMap, schedule
+from zoey.sparse.map import Job
 from zoey.text.windows import WINDOW, Window
 
-# Reading a window trains the mixers, and costs six times as much as writing it. So until the model has seen this many
-# tokens it reads one window in this many.
-_READ_EVERY = ((16 * WINDOW, 1), (64 * WINDOW, 4), (512 * WINDOW, 8), (math.inf, 16))
 # A new model learns in slices of this many tokens, or its mixers would find the map empty and learn to ignore it.
 _FIRST_SLICES = 128
 _SEED_STRIDE = 0x2545F4914F6CDD1D
 _REMEMBERED = 64 * WINDOW  # tokens learnt, over which the running perplexity fades
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
-_PROBE_LAG = 16  # windows that may wait for the probe's thread
+_BATCH, _MIXING_LAG = 16, 8  # windows that go to the mixers' thread at once, and such batches that may wait for it
 
 
 class Learner:
     """Learns windows into a state. Call `settle` before the state is saved or read; leaving `with` does so too.
 
     The sparse map and the classic organism never read each other, so the latter steps on a thread of its own. The
-    probe's mixer learns on another.
+    map's swarm and its mixers learn on another.
     """
 
     def __init__(
@@ -45,24 +42,26 @@ class Learner:
     ) -> None:
         self._state, self._blind, self._source = state, blind, source
         self._aside = ThreadPoolExecutor(1) if state.sparse and threads > 1 else None
-        self._probing = ThreadPoolExecutor(1) if self._aside else None
-        self._reads: deque[Future[F32]] = deque()
+        self._mixing = ThreadPoolExecutor(1) if self._aside else None
+        self._jobs: deque[Future[None]] = deque()
+        self._waiting: list[tuple[Job, int]] = []  # jobs, and the windows for which what each reads stands
         self._threads = 1 if state.sparse else threads
         self._cleanup = cleanup or CpuCleanup(self._threads, state.tokenizer)
         self._steps: deque[Future[StepReport]] = deque()
         self._reports: deque[StepReport] = deque()
         self._loss, self._weighed = 0.0, 0
-        self._read_every = 1  # windows, for which each one that is read stands
         self.blind_once = False  # the next classic step measures the blind scores too
         self.waited = 0.0  # seconds, for the classic organism
         self._spell: int | None = None  # names this spell of training, apart from any other from the same stage
-        state.turns.catch_up = lambda: wait([*self._reads.copy(), *self._steps.copy()])  # type: ignore[arg-type]
+        state.turns.catch_up = self._catch_up
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for pool in filter(None, (self._aside, self._probing)):
+        with self._state.turns.step:
+            self._hand_over()
+        for pool in filter(None, (self._aside, self._mixing)):
             pool.shutdown()
         self._state.turns.catch_up = lambda: None
         self.settle()
@@ -94,12 +93,14 @@ class Learner:
         state.tokens_seen += window.length
         state.windows_seen += 1
         state.ledger.spells[-1] = self._spell, state.tokens_seen
-        self._collect_reads(_PROBE_LAG)
+        self._collect_jobs(_MIXING_LAG)
         self._collect(_CLASSIC_LAG)
 
     def settle(self) -> None:
         """Wait for the other threads to catch up."""
-        self._collect_reads(0)
+        with self._state.turns.step:
+            self._hand_over()
+        self._collect_jobs(0)
         self._collect(0)
 
     def reports(self) -> list[StepReport]:
@@ -114,27 +115,47 @@ class Learner:
             self._steps.popleft()
             self.waited += time.monotonic() - started
 
-    def _collect_reads(self, lag: int) -> None:
-        while self._reads and (self._reads[0].done() or len(self._reads) > lag):
-            self._note(self._reads[0].result())
-            self._reads.popleft()
+    def _collect_jobs(self, lag: int) -> None:
+        while self._jobs and (self._jobs[0].done() or len(self._jobs) > lag):
+            self._jobs[0].result()
+            self._jobs.popleft()
 
     def _learn_sparse(self, sparse: SparseMap, window: Window) -> None:
-        state = self._state
-        every = self._read_every = next(every for until, every in _READ_EVERY if state.tokens_seen < until)
-        rate = mixer.rate(state.tokens_seen) if state.windows_seen % every == 0 else 0.0
+        state, end = self._state, self._state.tokenizer.end
         clock = (state.seed * _SEED_STRIDE + state.tokens_seen) % (1 << 62)
         length = _FIRST_SLICES if state.tokens_seen < WINDOW else window.length
         for start in range(window.start, len(window.tokens), length):
-            job = sparse.learn(window.tokens[: start + length], start, clock + start - window.start, rate)
-            if job and self._probing:
-                self._reads.append(self._probing.submit(job))
-            elif job:
-                self._note(job())
-        sparse.age(state.tokens_seen, state.tokens_seen + window.length, clock)
+            tokens, soft = window.tokens[: start + length], window.soft.between(start, start + length)
+            lesson = schedule.lesson(
+                *(sparse.layout, tokens, start, end, state.tokens_seen, state.windows_seen),
+                *(clock + start - window.start, bool(len(soft.places))),
+            )
+            self._run(sparse.learn(tokens, start, lesson, soft), lesson.stands_for)
+        if job := sparse.age(
+            state.tokens_seen, state.tokens_seen + window.length, clock, bool(len(window.soft.places))
+        ):
+            self._run(job, 0)
 
-    def _note(self, probabilities: F32) -> None:
-        self._weigh(-float(np.log(probabilities).mean()), len(probabilities) * self._read_every)
+    def _run(self, job: Job, stands_for: int) -> None:
+        self._waiting.append((job, stands_for))
+        if not self._mixing or len(self._waiting) >= _BATCH:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        def run(jobs: list[tuple[Job, int]]) -> None:
+            for job, stands_for in jobs:
+                if (probabilities := job()) is not None:
+                    self._weigh(-float(np.log(probabilities).mean()), len(probabilities) * stands_for)
+
+        jobs, self._waiting = self._waiting, []
+        if self._mixing and jobs:
+            self._jobs.append(self._mixing.submit(run, jobs))
+        else:
+            run(jobs)
+
+    def _catch_up(self) -> None:
+        self._hand_over()
+        wait([*self._jobs.copy(), *self._steps.copy()])  # type: ignore[arg-type]
 
     def _weigh(self, loss: float, tokens: int) -> None:
         self._weighed = min(self._weighed + tokens, _REMEMBERED)

@@ -128,6 +128,10 @@ def select(documents: Iterable[Document], spans: Spans, shard: int) -> Iterator[
         if type(parts := document.parts) is list and position + len(parts[0]) < first:
             position += len(parts[0]) + 1
             continue
+        if type(parts) is list and any(low <= position and position + len(parts[0]) < high for low, high in spans):
+            position += len(parts[0]) + 1
+            yield from [parts] * (document.shard == shard)  # as it is, since a teacher's reply is more than its text
+            continue
         pieces = clipped(parts)
         if document.shard == shard and (piece := next(pieces, None)) is not None:
             yield itertools.chain([piece], pieces)

@@ -167,6 +167,12 @@ class Ledger:
             entries or outgrown or change.begun or (news and self.overflow) or relisted or was != self.unfinished
         )
 
+    def within(self, room: int) -> "Ledger":
+        """A copy for a model of another size. An overflow that fits stays as it is, and a larger one is given up."""
+        ledger = Ledger(room, self.saved())
+        ledger.overflow = ledger.overflow and ledger.overflow.fitted(room * 9 // 16)
+        return ledger
+
     def all_shards(self) -> list[tuple[int, int, int]]:
         """Of documents and of files: each one's index, the count, and what all of a set have in common."""
         return [*((*shard, total) for shard, total in self.shards.items()), *filter(None, [self.file_shard])]
@@ -198,7 +204,9 @@ class Ledger:
             overflow = overflow or Overflow.within(room * 3 // 4)
             overflow.filter.add(signatures)
             signatures, list_signatures = [], list_signatures[-RECENT:]
-            entries = _fold(entries, (room // 4 - 8 * len(list_signatures)) // (4 * _ENTRY), overflow)
+            entries = _fold(
+                entries, (max(room - overflow.size, room // 4) - 8 * len(list_signatures)) // (4 * _ENTRY), overflow
+            )
         dropped = copy.deepcopy(self.dropped)
         dropped.add([*list(self.begun)[:-RECENT], *list(self.warehouses)[:-WAREHOUSES]])
         return SavedLedger(

@@ -67,6 +67,22 @@ class Overflow:
         third = 4 * _CELL * _COPIES
         return cls(SavedOverflow(bytes(room * 2 // 3), bytes(room // 3 // third * third)))
 
+    @property
+    def size(self) -> int:
+        return len(self.filter.bits) // 8 + self._table.nbytes
+
+    def fitted(self, room: int) -> "Overflow":
+        """This, if it fits. Otherwise one that may hold anything, so that a file without an entry is in doubt."""
+        if self.size <= room:
+            return self
+        smaller = self.within(room)
+        smaller._give_up(self.count, self.largest)
+        return smaller
+
+    def _give_up(self, count: int, largest: int) -> None:
+        self.filter.bits[:], self.count, self.largest = True, self.count + count, max(self.largest, largest)
+        self._table[:, COLUMNS] = 1  # which no guesses can clear
+
     def saved(self) -> SavedOverflow:
         return SavedOverflow(bytes(self.filter), self._table.tobytes(), self.count, self.largest)
 
@@ -82,6 +98,8 @@ class Overflow:
             self.count = max(self.count - 1, 0)
 
     def join(self, other: "Overflow") -> None:
+        if self.size != other.size:  # one of the models has been resized
+            return self._give_up(other.count, other.largest)
         self.filter.bits |= other.filter.bits
         self._table += other._table
         self.count, self.largest = self.count + other.count, max(self.largest, other.largest)

@@ -94,7 +94,9 @@ class Resumer:
             return chunk
 
         tokenizer = self._tokenizer
-        yield from windows(map(counted, chunks(self._passages(tokenized.append), tokenizer, threads)), tokenizer.end)
+        yield from windows(
+            map(counted, chunks(self._passages(tokenized.append), tokenizer, threads, to_learn=True)), tokenizer.end
+        )
         if self._failures:
             raise self._failures[0]
 

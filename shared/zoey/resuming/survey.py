@@ -219,7 +219,7 @@ class Survey:
         crc, crcs = 0, dict.fromkeys([begun.character, begun.end], 0)
         with self._listing.looking(self._listing.paths[number % len(self._listing.paths)]) as documents:
             texts = select(documents, self.spans(number), self._listing.files.shard[0])
-            for origin, piece, _ in passages(texts, Position(), self._tokenizer) if begun.end else ():
+            for origin, piece, *_ in passages(texts, Position(), self._tokenizer) if begun.end else ():
                 text = flat(piece)
                 for place in crcs:
                     if origin.character < place:

@@ -29,6 +29,9 @@ class Settings(Struct, kw_only=True, frozen=True):
     tokenizer: Annotated[
         str | None, _option("FILE|NAME", "For life: a tokenizer.json, a name on the Hub, or bytes.  [default: gpt2]")
     ] = None
+    half_life: Annotated[
+        str | None, _option("TOKENS", "For life: let text fade to half its weight after so many, such as 3M.")
+    ] = None
     seed: Annotated[int | None, _option("N", "The model's seed for life.  [default: 0]")] = None
     set: Annotated[list[str], _option("KEY=VALUE", "A setting of the classic organism, for life.")] = []
     swarm_every: Annotated[
@@ -122,7 +125,7 @@ class Settings(Struct, kw_only=True, frozen=True):
         return {name: getattr(self, name) for name in READING}
 
 
-MODEL = ("size", "tokenizer", "seed", "set", "swarm_every")
+MODEL = ("size", "tokenizer", "half_life", "seed", "set", "swarm_every")
 READING = ("lines", "paragraphs", "field", "format", "encoding", "skip_bad")
 SHARDING = ("shard", "shard_by")
 _SERVICE = (

@@ -43,6 +43,24 @@ def count_of(form: Format, cell: Any) -> Any:
 
 
 @jitable
+def expanded(count: Any, exact_bits: int) -> Any:
+    """What a token's count stands for. It is a small float: exact up to 2 << exact_bits, and then in doubling steps."""
+    return count - (step_bits(count, exact_bits) << exact_bits) << step_bits(count, exact_bits)
+
+
+@jitable
+def step_bits(count: Any, exact_bits: int) -> Any:
+    """max((count >> exact_bits) - 1, 0), in a form that suits numbers, arrays and lanes."""
+    return (count >> exact_bits) - ((count >> exact_bits) + 127 >> 7)
+
+
+def packed(counts: Any, exact_bits: int) -> Any:
+    """The inverse of `expanded`, with a fraction between two steps."""
+    every = np.arange(most_count(TOKEN) + 1)
+    return np.interp(counts, expanded(every, exact_bits), every)
+
+
+@jitable
 def key_of(form: Format, cell: Any) -> Any:
     """The cell without its count."""
     return cell & 0xFFFFFFFF - most_count(form)

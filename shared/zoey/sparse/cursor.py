@@ -18,8 +18,9 @@ from zoey.sparse import addresses, probe
 from zoey.sparse.addresses import BLOCK
 from zoey.sparse.forecast import forecast
 from zoey.sparse.mixer import GROUP_CHOICE, READING, TOKEN_CHOICE, WORKINGS
+from zoey.sparse.priors import GROUPS
 from zoey.sparse.probe import EVIDENCE, Probe, new_probe
-from zoey.sparse.reading import map_layer, probe_layer, step_through
+from zoey.sparse.reading import probe_layer, read_block, step_through, swarm_chances
 from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import group_of
 
@@ -59,10 +60,12 @@ def probability(
     work, reading, one, no_rate = stack((1,), WORKINGS)[0], stack((1,), READING)[0], i64(1), np.float64(0)
     followers[0] = token
     addresses.after(tables, words_of(tail), followers, block)
-    addresses.fetch(tables, block, one)  # they arrive while the probe works
+    addresses.fetch(tables, block, one)  # they arrive while the swarm and the probe work
+    chances = stack((1, GROUPS), np.float32)
+    surest = swarm_chances(tables, words_of(tail), chances)
     if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
         return ELSEWHERE
-    map_layer(tables, tables.cells[:0], block, block, one, no_rate, work, reading)
+    read_block(tables, block, one, chances, surest, work, reading)
     if use_probe:
         probe.peek(cursor, token, block.group[:1], evidence)
         probe_layer(tables, evidence, i64(0), one, no_rate, work, reading)

@@ -1,9 +1,11 @@
-"""A map of format 1 as a layout of today's. That format had these six heads, and stored only two widths."""
+"""A map of format 1 as a layout of today's. It had these six heads and no swarm, and stored two widths."""
 
 from msgspec import Struct, convert, to_builtins
 
 from zoey.sparse.heads import GROUP_WIDTH, Head
 from zoey.sparse.layout import Layout
+
+_HALF_LIFE = 12  # tokens a cell
 
 
 class Format1Layout(Struct, frozen=True):
@@ -23,7 +25,10 @@ class Format1Layout(Struct, frozen=True):
             Head("gg", context=2, lane=4, width=GROUP_WIDTH, counts="group", reads="group"),
         )
         fields = {"token_cells": self.token_cells, "group_cells": self.group_cells, "heads": to_builtins(heads)}
-        return convert(fields, Layout)
+        return convert(fields | {"half_life": _HALF_LIFE * (self.token_cells + self.group_cells)}, Layout)
+
+
+LEAN = Format1Layout(1024, 1024, 32, 16).layout()  # for a new map with room for no more than these had
 
 
 def for_digest(layout: Layout) -> Layout | Format1Layout:

@@ -9,7 +9,7 @@ from zoey.native.lanes import HALF, LANES
 
 LONGEST_CONTEXT = 16
 MOST_HEADS = 9  # as many as the mixer has lanes for
-UNIGRAM_LANE = 5
+UNIGRAM_LANE, SWARM_LANE = 5, 7
 GROUP_WIDTH = 64
 
 
@@ -37,12 +37,13 @@ def new_heads(width: int) -> tuple[Head, ...]:
         Head("k2", context=2, lane=1, width=width, tag_share=2),
         Head("k3", context=3, lane=2),
         Head("k4", context=4, lane=3),
+        Head("k6", context=6, lane=6),
         Head("g1", context=1, lane=0, width=GROUP_WIDTH, counts="group"),
         Head("gg", context=2, lane=4, width=GROUP_WIDTH, counts="group", reads="group"),
     )
 
 
-def check(heads: Sequence[Head]) -> None:
+def check(heads: Sequence[Head], has_swarm: bool) -> None:
     """Raises ValueError for a table that the kernels could not follow."""
     of_tokens = [head for head in heads if head.counts == "token"]
     contexts, of_groups = [head.context for head in of_tokens], heads[len(of_tokens) :]
@@ -54,6 +55,6 @@ def check(heads: Sequence[Head]) -> None:
     ):
         raise ValueError("it must end with a group head that reads a token, one that reads two groups, or both")
     for choice in range(2):
-        lanes = [UNIGRAM_LANE, *(head.lane for head in heads if head.choices[choice])]
+        lanes = [UNIGRAM_LANE, *[SWARM_LANE] * has_swarm, *(head.lane for head in heads if head.choices[choice])]
         if len(set(lanes)) < len(lanes):
-            raise ValueError(f"its heads must each have a lane of their own, and {UNIGRAM_LANE} is the unigram's")
+            raise ValueError("its heads must each have a lane of their own, apart from the unigram's and the swarm's")

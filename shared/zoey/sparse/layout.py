@@ -5,17 +5,18 @@ the text: English fills the map with short contexts, and a language that is spel
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from zoey.native.lanes import LANES
 from zoey.sparse import cell, heads, mixer
 from zoey.sparse.codes import saved_codes
-from zoey.sparse.heads import GROUP_WIDTH, MOST_HEADS, Head
+from zoey.sparse.heads import GROUP_WIDTH, MOST_HEADS, SWARM_LANE, Head
 from zoey.vsa import encode_role, to_planes
 
 # A head as kernels read it.
@@ -29,7 +30,12 @@ Rows: TypeAlias = NDArray[np.void]
 Row: TypeAlias = Any
 K1 = 0  # the first row
 
+ROW_BYTES = 2 * GROUP_WIDTH  # of the swarm's table
+
 _CELL_BYTES = 4
+_EXACT_BITS = 4  # so a count reaches 1,984 before its context is halved, which forgets the earlier text
+_SWARM_SHARE, _MOST_SWARM_ROWS = 1 / 8, 1 << 15  # more would no longer stay in a CPU's cache
+_SMALL_ARRAYS = 2048  # bytes for the swarm's programs, and the headers of its arrays
 _FIRST_ROLE = 16  # that of a context of one token; the roles below it are the dense map's
 _MOST_K1_TAGS = 256  # half of all
 # For cells of up to a number of KiB, the width of k2's buckets. It bounds how many followers a context can keep.
@@ -43,24 +49,57 @@ class Layout(Struct, frozen=True):
     group_cells: Annotated[int, Meta(ge=16 * GROUP_WIDTH, le=1 << 22, multiple_of=GROUP_WIDTH)]
     heads: Annotated[tuple[Head, ...], Meta(max_length=MOST_HEADS)]
     priors: Annotated[int, Meta(ge=1, le=1)] = 1  # the version of the rules in priors.py
+    exact_bits: Annotated[int, Meta(ge=4, le=7)] = 7  # of a token's count; see cell.expanded
+    swarm_rows: Annotated[int, Meta(ge=0, le=1 << 16)] = 0
+    half_life: Annotated[int, Meta(ge=0, le=1 << 60)] = 0  # of a count, in tokens; 0 if all text weighs the same
 
     def __post_init__(self) -> None:
-        heads.check(self.heads)
+        heads.check(self.heads, bool(self.swarm_rows))
+        if self.swarm_rows.bit_count() > 1:
+            raise ValueError("its swarm's rows are not a power of 2")
         if self.token_cells % self.heads[K1].width or self.token_cells < max(head.width for head in self.heads):
             raise ValueError("its token table is not made of whole buckets")
 
     @classmethod
-    def within(cls, budget: int, vocabulary: int) -> "Layout | None":
-        """That of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it."""
-        fixed = 2 * vocabulary + 4 * saved_codes(vocabulary) + 2 * mixer.weight_count(heads.new_heads(LANES))
-        cells, names = (budget - fixed) // _CELL_BYTES, 1 << name_bits(vocabulary)
+    def within(cls, budget: int, vocabulary: int, half_life: int = 0, like: "Layout | None" = None) -> "Layout | None":
+        """That of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it.
+
+        It has the heads and the swarm of a new model, or those that the one which it is `like` has.
+        """
+
+        def heads_for(width: int) -> tuple[Head, ...]:
+            widths = {head.name: head.width for head in heads.new_heads(width)}
+            own = like.heads if like else heads.new_heads(width)
+            return tuple(replace(head, width=widths.get(head.name, head.width)) for head in own)
+
+        has_swarm = not like or bool(like.swarm_rows)
+        lanes = lanes_of(heads_for(LANES), has_swarm)
+        fixed = (
+            2 * vocabulary + 4 * saved_codes(vocabulary) + 2 * mixer.weight_count(lanes) + 4 * mixer.row_count(lanes)
+        )
+        left = max(budget - fixed - vocabulary // 8 - _SMALL_ARRAYS, 0)
+        swarm_rows = min(1 << round(math.log2(left * _SWARM_SHARE / ROW_BYTES + 1)), _MOST_SWARM_ROWS) * has_swarm
+        cells, names = (left - swarm_rows * ROW_BYTES) // _CELL_BYTES, 1 << name_bits(vocabulary)
         # The group heads have few contexts, so their share falls as the map grows.
         group_cells = min(cells * 16 // 100, 128 * math.isqrt(max(cells, 0))) // GROUP_WIDTH * GROUP_WIDTH
         width = next(width for kib, width in _WIDTHS if cells * _CELL_BYTES <= kib * 1024)
         while (cells - group_cells) // (2 * width) * _MOST_K1_TAGS < names:
             if (width := width // 2) < LANES:
                 return None
-        return cls((cells - group_cells) // (2 * width) * 2 * width, group_cells, heads.new_heads(width))
+        token_cells = (cells - group_cells) // (2 * width) * 2 * width
+        return cls(
+            token_cells,
+            group_cells,
+            heads_for(width),
+            1,
+            like.exact_bits if like else _EXACT_BITS,
+            swarm_rows,
+            half_life,
+        )
+
+    @property
+    def lanes(self) -> set[int]:
+        return lanes_of(self.heads, bool(self.swarm_rows))
 
     @property
     def cells(self) -> int:
@@ -94,6 +133,11 @@ class Layout(Struct, frozen=True):
         whole = math.lcm(*(head.width for head in self.heads[: self.token_heads]))
         step = max(most // whole, 1) * whole
         return (slice(start, min(start + step, self.token_cells)) for start in range(0, self.token_cells, step))
+
+
+def lanes_of(rows: Sequence[Head], has_swarm: bool) -> set[int]:
+    """Those of the map's mixer that have an input."""
+    return {*(head.lane for head in rows), *[SWARM_LANE] * has_swarm}
 
 
 def name_bits(vocabulary: int) -> int:

@@ -6,7 +6,7 @@ a row of eight weights, and trust is the softmax of the summed rows. Every vecto
 Weights are saved in fixed point and rounded after every window, so a loaded model goes on exactly as the saved one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ from zoey.arrays import F32, I16
 from zoey.native.jit import inline, kernel, u64
 from zoey.native.lanes import (
     HALF,
+    LANE_NUMBERS,
     LANES,
     Lanes,
     bits,
@@ -30,7 +31,7 @@ from zoey.native.lanes import (
     view,
     where,
 )
-from zoey.sparse.heads import UNIGRAM_LANE, Head
+from zoey.sparse.heads import UNIGRAM_LANE
 
 GROUP_CHOICE, TOKEN_CHOICE = range(2)
 MAP_LANE = 0  # of the probe's mixer, whose other lanes are the probe's
@@ -58,14 +59,16 @@ Workings: TypeAlias = Any
 Selectors: TypeAlias = NDArray[np.void]
 
 _MOST_SELECTORS = 2 * HALF + 2
+FIRST_RATE = 0.05  # of a row that has no wear
+_PATIENCE = 100  # the wear at which its rate is half of that
 _HEAD_START = 3
 _BOUND = 8.0  # on a sum of weights, so that the unigram always leaves every token some probability
 
 
-def selectors(heads: Sequence[Head]) -> tuple[Selectors, Selectors]:
+def selectors(lanes: Collection[int]) -> tuple[Selectors, Selectors]:
     """Those of the map's mixer, and of the probe's, which has the same states and then those of its own lanes."""
     in_group, in_token = ([MAP_STATES + choice * HALF + lane for lane in range(HALF)] for choice in range(2))
-    later = sorted({head.lane for head in heads if head.lane > UNIGRAM_LANE})
+    later = sorted(lane for lane in lanes if lane > UNIGRAM_LANE)
     of_map = np.array([
         [*in_group[:5], LAST_GROUP, SECOND_GROUP, LAST_SPELLING, *(in_group[lane] for lane in later)],
         [*in_token[:4], in_group[0], GROUP, LAST_GROUP, in_group[1], *(in_token[lane] for lane in later)],
@@ -78,19 +81,24 @@ def selectors(heads: Sequence[Head]) -> tuple[Selectors, Selectors]:
     return parts[0], np.concatenate(parts[1:])
 
 
-def weight_count(heads: Sequence[Head]) -> int:
-    return 2 * sum(map(len, selectors(heads))) * TABLE
+def weight_count(lanes: Collection[int]) -> int:
+    return 2 * sum(map(len, selectors(lanes))) * TABLE
 
 
-def first_weights(heads: Sequence[Head]) -> I16:
+def row_count(lanes: Collection[int]) -> int:
+    """Of the map's mixer."""
+    return 2 * len(selectors(lanes)[0]) * STATES
+
+
+def first_weights(lanes: Collection[int]) -> I16:
     """All 0, but that the probe's mixer starts out trusting the map most."""
-    weights = np.zeros(weight_count(heads), np.int16)
-    weights.reshape(-1, STATES, HALF)[selectors(heads)[1][MAP_LANE - HALF]["table"], :, MAP_LANE] = _HEAD_START * UNIT
+    weights = np.zeros(weight_count(lanes), np.int16)
+    weights.reshape(-1, STATES, HALF)[selectors(lanes)[1][MAP_LANE - HALF]["table"], :, MAP_LANE] = _HEAD_START * UNIT
     return weights
 
 
 def rate(tokens_seen: int) -> float:
-    """The learning rate. Its floor lets an endless stream change its mind."""
+    """For rows whose wear is not kept. Its floor lets an endless stream change its mind."""
     return max(0.025 / (1 + tokens_seen / 1e6), 0.003)
 
 
@@ -112,8 +120,13 @@ def unpacked(tallies: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def mix(weights: F32, selectors: Selectors, count: int, rate: float, workings: Workings, reading: Reading) -> None:
-    """From a block's estimates and states to its trust and its choices. Learn if `rate` is not 0."""
+def mix(
+    weights: F32, wear: F32, selectors: Selectors, count: int, rate: float, workings: Workings, reading: Reading
+) -> None:
+    """From a block's estimates and states to its trust and its choices. Learn if `rate` is not 0.
+
+    If there is `wear`, it has each row's sum of squared gradients, by which that row slows down.
+    """
     rows, by_token = stack((_MOST_SELECTORS, 2, LANES), np.uint32), workings.trust
     for number, selector in enumerate(selectors):
         for choice in range(2):
@@ -131,7 +144,7 @@ def mix(weights: F32, selectors: Selectors, count: int, rate: float, workings: W
         estimates, trust = workings.estimates[choice], workings.trust[choice]
         for lane in range(HALF):
             present = load(estimates[lane], 0) >= 0
-            odds = _exp(_bounded(load(trust[lane], 0))) if bits(present) else splat(np.float32(0))
+            odds = exp(_bounded(load(trust[lane], 0))) if bits(present) else splat(np.float32(0))
             store(trust[lane], 0, where(present, odds, 0))
         whole = _sum(trust)
         for lane in range(HALF):
@@ -141,16 +154,27 @@ def mix(weights: F32, selectors: Selectors, count: int, rate: float, workings: W
     if not rate:
         return
 
-    steps = shares
+    steps, squares = shares, stack((2, LANES), np.float32)
     for choice in range(2):
+        store(squares[choice], 0, 0)
         for lane in range(HALF):
             earned = load(shares[choice, lane], 0) / load(reading.choices[choice], 0)
-            store(steps[choice, lane], 0, (earned - load(workings.trust[choice, lane], 0)) * rate)
+            gradient = earned - load(workings.trust[choice, lane], 0)
+            store(steps[choice, lane], 0, gradient * rate)
+            store(squares[choice], 0, load(squares[choice], 0) + gradient * gradient)
     transpose(steps)
     for i in range(u64(0), u64(count)):
         for number in range(u64(0), u64(len(selectors))):
             low, high = rows[number, GROUP_CHOICE, i], rows[number, TOKEN_CHOICE, i]
-            store_halves(weights, low, high, load_halves(weights, low, high) + load(steps, i * u64(LANES)))
+            step = load(steps, i * u64(LANES))
+            if len(wear):
+                step /= (
+                    where(load(LANE_NUMBERS, 0) < HALF, splat(wear[low // HALF]), wear[high // HALF]) * (1 / _PATIENCE)
+                    + 1
+                )
+                wear[low // HALF] += squares[GROUP_CHOICE, i]
+                wear[high // HALF] += squares[TOKEN_CHOICE, i]
+            store_halves(weights, low, high, load_halves(weights, low, high) + step)
 
 
 @kernel
@@ -180,7 +204,7 @@ def _grade(x: Lanes, most: int) -> Lanes:
 
 
 @inline
-def _exp(x: Lanes) -> Lanes:
+def exp(x: Lanes) -> Lanes:
     """e^x within 1e-4, for x within the bound."""
     power = convert(x * (np.log2(np.e) * (1 << 23)), np.int32)  # of 2, with 23 bits of fraction
     f = convert(power & 0x7FFFFF, np.float32) * (1 / (1 << 23))

@@ -17,7 +17,7 @@ from zoey.sparse.writing import is_k1
 class Pairs(NamedTuple):
     lasts: Tokens
     tokens: Tokens
-    counts: U8
+    counts: U8  # as cells hold them
 
     def only(self, chosen: Bools) -> "Pairs":
         places = np.flatnonzero(chosen)

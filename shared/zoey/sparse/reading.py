@@ -7,12 +7,12 @@ the two can learn apart.
 import numpy as np
 from numpy.typing import NDArray
 
-from zoey.arrays import U8, U32, Tokens
+from zoey.arrays import F32, U8, U32, Tokens
 from zoey.native.jit import i64, inline, kernel, u64
 from zoey.native.lanes import HALF, LANES, Lanes, convert, load, stack, store, take, view, where
 from zoey.sparse import addresses, mixer, probe, tallies
 from zoey.sparse.addresses import BLOCK, RING, RUN, Block
-from zoey.sparse.heads import UNIGRAM_LANE
+from zoey.sparse.heads import SWARM_LANE, UNIGRAM_LANE
 from zoey.sparse.layout import K1
 from zoey.sparse.mixer import (
     ABSENT,
@@ -20,24 +20,30 @@ from zoey.sparse.mixer import (
     MAP_LANE,
     MAP_STATES,
     PROBE_STATES,
+    STATES,
     TOKEN_CHOICE,
     Reading,
     Workings,
 )
 from zoey.sparse.probe import CAPACITY, CONTEXT, EVIDENCE, GRAM, GROUPED, SPAN, Evidence, Probe
+from zoey.sparse.swarm import rows
+from zoey.sparse.swarm.programs import REACH
+from zoey.sparse.swarm.rows import CHANCE, SUREST
 from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import group_mass, mass, whole_mass
 
 DISCOUNT = 0.75  # taken off each of a head's counts
 
 _MOST_BITS = 15
+_LOOKED_AT = REACH + 2  # tokens before a place; one more than the agents read, so that it is not a document's start
+_LEAST_DOUBT = 14  # bits below even odds, which the swarm never passes
 
 
 @kernel
-def map_layer(
-    tables: Tables, wholes: U32, block: Block, coming: Block, count: int, rate: float, work: Workings, reading: Reading
+def tally_heads(
+    tables: Tables, wholes: U32, block: Block, coming: Block, count: int, work: Workings, reading: Reading
 ) -> None:
-    """Read the heads for a block's first `count` tokens, and mix them."""
+    """Read the heads for a block's first `count` tokens, up to their estimates and states."""
     addresses.add_ranges(tables, block)
     for row in range(LANES):
         store(work.estimates, row * LANES, ABSENT)
@@ -60,7 +66,20 @@ def map_layer(
     store(reading.states[mixer.LAST_GROUP], 0, convert(load(block.last_group, 0), np.uint8))
     store(reading.states[mixer.SECOND_GROUP], 0, convert(load(block.second_group, 0), np.uint8))
     store(reading.states[mixer.LAST_SPELLING], 0, take(tables.spelling, load(block.last, 0)))
-    mixer.mix(tables.weights, tables.map_selectors, count, rate, work, reading)
+
+
+@kernel
+def map_layer(
+    tables: Tables, hunches: F32, column: int, count: int, rate: float, work: Workings, reading: Reading
+) -> None:
+    """Add the swarm's hunches, from a column on, to what `tally_heads` gave, and mix them all."""
+    if len(tables.flock.rows):
+        chance, surest = load(hunches[CHANCE], column), load(hunches[SUREST], column)
+        doubt = (view((1.0001 - surest) / surest, np.int32) >> 22) - 2 * (127 - _LEAST_DOUBT)  # two to each doubling
+        store(work.estimates[GROUP_CHOICE, SWARM_LANE], 0, chance)
+        store(reading.states[MAP_STATES + SWARM_LANE], 0, convert(doubt & STATES - 1, np.uint8))
+        store(reading.states[MAP_STATES + HALF + SWARM_LANE], 0, convert(_bits(chance) & STATES - 1, np.uint8))
+    mixer.mix(tables.weights, tables.wear, tables.map_selectors, count, rate, work, reading)
 
 
 @kernel
@@ -75,25 +94,79 @@ def probe_layer(
         _enter(work, reading, PROBE_STATES, TOKEN_CHOICE, lane, in_group, own, 0.0)
     for choice in range(2):
         store(work.estimates[choice, MAP_LANE], 0, load(reading.choices[choice], 0))
-    surprise = 127 - (view(load(reading.choices[GROUP_CHOICE], 0), np.int32) >> 23)  # the map's at the group, in bits
+    surprise = _bits(load(reading.choices[GROUP_CHOICE], 0))  # the map's, at the group
     surprise = where(surprise < 0, 0, where(surprise > _MOST_BITS, _MOST_BITS, surprise))
     store(reading.states[PROBE_STATES + MAP_LANE], 0, 0)
     store(reading.states[PROBE_STATES + HALF + MAP_LANE], 0, convert(surprise, np.uint8))
-    mixer.mix(tables.weights, tables.probe_selectors, count, rate, work, reading)
+    mixer.mix(tables.weights, tables.wear[:0], tables.probe_selectors, count, rate, work, reading)
 
 
 @kernel
 def read_heads(
-    tables: Tables, wholes: U32, tokens: Tokens, start: int, rate: float, works: NDArray[np.void], readings: Reading
+    tables: Tables,
+    wholes: U32,
+    tokens: Tokens,
+    start: int,
+    hunches: F32,
+    works: NDArray[np.void],
+    readings: Reading,
 ) -> None:
-    """`map_layer` for the tokens from `start` on. `works` has an item for each block, or one for all."""
+    """The map's layer for the tokens from `start` on. `works` and `readings` have an item a block, or just one.
+
+    Each token's probability takes the place of its group's in `hunches`. Without those it stops before the mixer, and
+    `mix_heads` can go on from there.
+    """
     ring = stack((RING,), BLOCK)
-    for number in range(-RUN, len(readings)):
+    for number in range(-RUN, -((start - len(tokens)) // LANES)):
         addresses.ahead(tables, tokens, start, number, ring)
         if number >= 0:
-            block, coming = ring[number % RING], ring[(number + 1) % RING]
-            count, work = min(LANES, len(tokens) - start - number * LANES), works[min(number, len(works) - 1)]
-            map_layer(tables, wholes, block, coming, count, rate, work, readings[number])
+            block, coming, column = ring[number % RING], ring[(number + 1) % RING], number * LANES
+            work, reading = works[min(number, len(works) - 1)], readings[min(number, len(readings) - 1)]
+            count = min(LANES, len(tokens) - start - column)
+            tally_heads(tables, wholes, block, coming, count, work, reading)
+            if len(hunches):
+                map_layer(tables, hunches, column, count, np.float64(0), work, reading)
+                store(
+                    hunches[CHANCE],
+                    column,
+                    load(reading.choices[GROUP_CHOICE], 0) * load(reading.choices[TOKEN_CHOICE], 0),
+                )
+
+
+@kernel
+def mix_heads(
+    tables: Tables, hunches: F32, count: int, rate: float, works: NDArray[np.void], readings: Reading
+) -> None:
+    """Of `count` tokens. It reads no array that a write changes."""
+    for number in range(len(readings)):
+        column = number * LANES
+        map_layer(tables, hunches, column, min(LANES, count - column), rate, works[number], readings[number])
+
+
+@kernel
+def swarm_chances(tables: Tables, history: Tokens, chances: F32) -> float:
+    """Each group's chance of coming next, by the swarm, in one row. Returns the greatest."""
+    if not len(tables.flock.rows):
+        chances[0, :] = 1
+        return 1.0
+    tokens, entries = stack((_LOOKED_AT,), np.uint32), stack((_LOOKED_AT,), np.uint16)
+    count = min(len(history), _LOOKED_AT)
+    for place in range(u64(0), u64(count)):
+        tokens[place] = history[u64(len(history) - count) + place]
+        entries[place] = tables.unigram.entries[tokens[place]]
+    return rows.read_all(tables.flock, tokens[:count], entries[:count], count, chances)
+
+
+@inline
+def read_block(
+    tables: Tables, block: Block, count: int, chances: F32, surest: float, work: Workings, reading: Reading
+) -> None:
+    """The map's layer for tokens that might each follow one history, with what `swarm_chances` gave for it."""
+    hunches = stack((2, LANES), np.float32)
+    store(hunches[CHANCE], 0, take(chances, load(block.group, 0)))
+    store(hunches[SUREST], 0, surest)
+    tally_heads(tables, tables.cells[:0], block, block, count, work, reading)
+    map_layer(tables, hunches, i64(0), count, np.float64(0), work, reading)
 
 
 @kernel
@@ -135,6 +208,12 @@ def step_through(counted: Probe, tokens: Tokens, groups: U8, end_of_text: int, e
         if tokens[end - 1] == end_of_text:
             probe.back(counted, i64(0))
         first = end
+
+
+@inline
+def _bits(probabilities: Lanes) -> Lanes:
+    """Of surprise, rounded up."""
+    return 127 - (view(probabilities, np.int32) >> 23)
 
 
 @inline

@@ -53,7 +53,7 @@ def remapped(source: SparseMap, pairs: Pairs, groups: U8) -> Remapped:
     counts = [(after_two_groups if head.reads == "group" else after_a_token)(number) for number, head in heads]
 
     weights = source.arrays()["mixer"].reshape(-1, mixer.STATES, HALF).astype(np.float64)
-    selectors = np.concatenate(mixer.selectors(source.layout.heads))
+    selectors = np.concatenate(mixer.selectors(source.layout.lanes))
     by_group = selectors["table"][np.isin(selectors["state"], [mixer.GROUP, mixer.LAST_GROUP, mixer.SECOND_GROUP])]
     weights[by_group] = (overlap / overlap.sum(axis=0)).T @ weights[by_group]
     return Remapped(counts, weights.ravel())

@@ -14,47 +14,39 @@ from zoey.sparse.grouping import regrouped
 from zoey.sparse.layout import K1
 from zoey.sparse.pairs import pairs_of
 from zoey.sparse.priors import Priors
+from zoey.sparse.schedule import Sleep
 from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import count_of, entries_of, groups_of, unigram_of, with_groups
 
-# The first sleep comes after this many tokens, or one for this many cells. Then each comes when the map has read half
-# as much again, until they are this many tokens a cell apart. So sleeping takes a bounded share of the time.
-_FIRST, _CELLS_A_TOKEN, _LONGEST_WAKE = 1 << 15, 256, 3
-_HALF_LIFE = 12  # of a count, in tokens a cell; nothing fades before the map has read that many
-_GROUPS_KEPT = 0.6  # of the group heads' counts at each sleep, as they were made under the groups before
+# A token is placed by the first count in the unigram if all tokens may move, and else by the second. Then it stays.
+_ENOUGH, _PLENTY = 3, 30
+_GROUPS_KEPT = 0.6  # of the group heads' counts when all tokens may move, as they were made under the groups before
 
 _MOVED = 1 << 16  # above a new code: its token has changed its group
 _AHEAD = 8
 
 
-def due(cells: int, before: int, after: int) -> float | None:
-    """If a sleep falls after `before` tokens and by `after`, the share of each count that it keeps."""
-    time, wake = max(_FIRST, cells // _CELLS_A_TOKEN), _LONGEST_WAKE * cells
-    while time <= before and time // 2 < wake:
-        time += time // 2
-    if time <= before:
-        time += ((before - time) // wake + 1) * wake
-    if time > after:
-        return None
-    return float(0.5 ** (_LONGEST_WAKE / _HALF_LIFE)) if time > _HALF_LIFE * cells else 1.0
-
-
-def sleep(pinned: Any, priors: Priors, kept: float, clock: int) -> Any:
-    """Change the cells in place, and return the tables that go with them."""
+def sleep(pinned: Any, priors: Priors, plan: Sleep, placed: Bools, clock: int) -> Any:
+    """Change the cells in place, and return the tables that go with them. `placed` is brought up to date too."""
     old: Tables = pinned.fields
-    pairs, random, entries = pairs_of(pinned), np.random.default_rng(clock), old.unigram.entries
-    groups = regrouped(groups_of(entries), priors.kind, pairs)
+    random, entries, pairs = np.random.default_rng(clock), old.unigram.entries, pairs_of(pinned)
+    met = count_of(entries)
+    groups = regrouped(groups_of(entries), priors.kind, pairs, None if plan.regroups else placed | (met < _ENOUGH))
+    placed |= met >= (_ENOUGH if plan.regroups else _PLENTY)
     moved = groups != groups_of(entries)
-    if kept < 1:
-        entries = entries_of(groups, count_of(entries) * kept + random.random(len(entries)))
+    if plan.kept < 1:
+        entries = entries_of(groups, count_of(entries) * plan.kept + random.random(len(entries)))
     unigram = unigram_of(with_groups(entries, groups), priors.mass)
     codes = codes_of(allot(groups, count_of(entries), priors.mass, old.codes.of_token != NO_CODE), groups)
-    _recode(pinned, _new_codes(old.codes, codes, moved), round(kept * 256), int(random.integers(1 << 32)))
+    counts = cell.expanded(np.arange(cell.most_count(cell.TOKEN) + 1), old.exact_bits)
+    faded = cell.packed(counts * plan.kept, old.exact_bits)  # by a cell's count
+    in_256ths = np.rint(faded * 256).astype(np.uint32), round(256 * (_GROUPS_KEPT if plan.regroups else plan.kept))
+    _recode(pinned, _new_codes(old.codes, codes, moved), *in_256ths, int(random.integers(1 << 32)))
 
     new: Any = Pinned(old._replace(unigram=unigram, codes=codes))
     moving = pairs.only((moved & (codes.of_token != NO_CODE)).take(pairs.tokens))
     _, homes, keys = addresses.of_grams(new, K1, [moving.lasts, moving.tokens])
-    _settle(new, homes, keys, np.maximum(moving.counts * kept + random.random(len(homes)), 1).astype(np.uint8))
+    _settle(new, homes, keys, np.maximum(faded[moving.counts] + random.random(len(homes)), 1).astype(np.uint8))
     return new
 
 
@@ -64,8 +56,8 @@ def _new_codes(old: Codes, new: Codes, moved: Bools) -> U32:
 
 
 @kernel
-def _recode(tables: Tables, codes: U32, kept: int, seed: int) -> None:
-    """Give cells their new codes, and fade them by `kept` / 256.
+def _recode(tables: Tables, codes: U32, faded: U32, groups_kept: int, seed: int) -> None:
+    """Give cells their new codes, and their faded counts. `faded` and `groups_kept` are in 256ths.
 
     A cell is emptied if its token has lost its code, or if it is k1's and its token has changed its group.
     """
@@ -74,20 +66,20 @@ def _recode(tables: Tables, codes: U32, kept: int, seed: int) -> None:
         line = load(cells, start)
         if bits(line != 0):
             new, tag = take(codes, cell.value_of(cell.TOKEN, line)), cell.tag_of(cell.TOKEN, line)
-            code, count = new & _MOVED - 1, _faded(cell.count_of(cell.TOKEN, line), kept, start + seed)
+            code, count = new & _MOVED - 1, _rounded(take(faded, cell.count_of(cell.TOKEN, line)), start + seed)
             emptied = (line == 0) | (code == NO_CODE) | writing.is_k1(tables, line) & (new >= _MOVED)
             store(cells, start, where(emptied, 0, cell.encode(cell.TOKEN, tag, code, where(count > 0, count, 1))))
     for start in range(token_cells, len(cells), LANES):
         line = load(cells, start)
-        count = _faded(cell.count_of(cell.GROUP, line), round(_GROUPS_KEPT * 256), start + seed)
+        count = _rounded(cell.count_of(cell.GROUP, line) * groups_kept, start + seed)
         store(cells, start, where(count > 0, cell.key_of(cell.GROUP, line) | count, 0))
 
 
 @inline
-def _faded(counts: Lanes, kept: int, seed: int) -> Lanes:
-    """Rounded at random, or small counts would never fall."""
+def _rounded(counts: Lanes, seed: int) -> Lanes:
+    """From 256ths. At random, or small counts would never fall."""
     mixed = (load(LANE_NUMBERS, 0) + seed) * 0x9E3779B1
-    return counts * kept + ((mixed ^ mixed >> 15) * 0x85EBCA6B >> 24) >> 8
+    return counts + ((mixed ^ mixed >> 15) * 0x85EBCA6B >> 24) >> 8
 
 
 @kernel

@@ -6,6 +6,7 @@ from zoey.arrays import F32, U8, U32, U64
 from zoey.sparse.codes import Codes
 from zoey.sparse.layout import Rows
 from zoey.sparse.mixer import Selectors
+from zoey.sparse.swarm.keys import Flock
 from zoey.sparse.unigram import Unigram
 
 
@@ -22,6 +23,9 @@ class Tables(NamedTuple):
     spelling: U8
     end: int  # the id of end-of-text
     name_bits: int
+    exact_bits: int
     weights: F32  # of both mixers
+    wear: F32  # by row of the map's mixer; or empty
+    flock: Flock  # with no rows if there is no swarm
     map_selectors: Selectors
     probe_selectors: Selectors

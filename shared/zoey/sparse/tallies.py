@@ -32,14 +32,16 @@ def of_tokens(tables: Tables, head: int, block: Block, coming: Block, count: int
         while True:  # quicker than a range, which LLVM unrolls
             prefetch(tables.cells, coming.bucket[head, i] + offset)
             line = load(tables.cells, block.bucket[head, i] + offset)
-            whole += _tallies(cell.TOKEN, line, cell.context_of(cell.TOKEN, line) == context)
-            in_group += _tallies(cell.TOKEN, line, cell.within(line, least, span))
+            each = _tallies(tables, cell.TOKEN, line)
+            whole += where(cell.context_of(cell.TOKEN, line) == context, each, 0)
+            in_group += where(cell.within(line, least, span), each, 0)
             if (offset := offset + LANES) >= width:
                 break
         store(wholes[i], 0, whole)
         store(in_groups[i], 0, in_group)
         store(owns[i], 0, _own(tables, cell.TOKEN, block.home[head, i], key))
-    return _totals(wholes, count), _totals(in_groups, count), _totals(owns, count)
+    own = _totals(owns, count)  # of one cell at most
+    return _totals(wholes, count), _totals(in_groups, count), count_in(tables, cell.TOKEN, own) | own & -DISTINCT
 
 
 @inline
@@ -62,7 +64,7 @@ def of_groups(tables: Tables, known: U32, head: int, block: Block, coming: Block
         for offset in range(0, GROUP_WIDTH, LANES):
             prefetch(tables.cells, coming.bucket[head, i] + offset)
             line = load(tables.cells, block.bucket[head, i] + offset)
-            whole += _tallies(cell.GROUP, line, cell.context_of(cell.GROUP, line) == context)
+            whole += where(cell.context_of(cell.GROUP, line) == context, _tallies(tables, cell.GROUP, line), 0)
         store(wholes[i], 0, whole)
     return _totals(wholes, count), _totals(owns, count)
 
@@ -100,9 +102,16 @@ def _totals(rows: U32, count: int) -> Lanes:
 @inline
 def _own(tables: Tables, form: cell.Format, home: int, key: int) -> Lanes:
     line = load(tables.cells, home)
-    return _tallies(form, line, cell.key_of(form, line) == key)
+    return where(cell.key_of(form, line) == key, cell.count_of(form, line) | DISTINCT, 0)
 
 
 @inline
-def _tallies(form: cell.Format, line: Lanes, chosen: Lanes) -> Lanes:
-    return where(chosen, cell.count_of(form, line) | DISTINCT, 0)
+def _tallies(tables: Tables, form: cell.Format, line: Lanes) -> Lanes:
+    return count_in(tables, form, line) | DISTINCT
+
+
+@inline
+def count_in(tables: Tables, form: cell.Format, held: Lanes) -> Lanes:
+    """What the count of a cell stands for, or those of a line."""
+    count = cell.count_of(form, held)
+    return cell.expanded(count, tables.exact_bits) if form == cell.TOKEN else count

@@ -59,6 +59,18 @@ def _add_up(unigram: Unigram) -> None:
         _promote(unigram, token, group)
 
 
+def entries_for(unigram: Unigram, tokens: Tokens) -> U16:
+    """`entries[tokens]`, without NumPy's copy of the indices."""
+    _look_up(unigram.entries, tokens, found := np.empty(len(tokens), np.uint16))
+    return found
+
+
+@kernel
+def _look_up(entries: U16, tokens: Tokens, found: U16) -> None:
+    for place in range(len(tokens)):
+        found[place] = entries[tokens[place]]
+
+
 def groups_of(entries: U16) -> U8:
     return group_of(entries).astype(np.uint8)
 
@@ -76,6 +88,11 @@ def with_groups(entries: U16, groups: U8) -> U16:
 def group_of(entry: Any) -> Any:
     """Of one entry, or of an array of them."""
     return entry >> _LEVEL_BITS
+
+
+@jitable
+def level_of(entry: Any) -> Any:
+    return entry & _TOP
 
 
 @jitable

@@ -9,8 +9,8 @@ from zoey.arrays import Tokens
 from zoey.text.windows import HISTORY
 
 _ID = struct.Struct("=I")
-# In bytes. A step copies only the tail, which always has the longest context that a head may read.
-_SHORTEST_TAIL, _LONGEST_TAIL = 16 * _ID.size, 256 * _ID.size
+# In bytes. A step copies only the tail, which always has all that the heads and the swarm read.
+_SHORTEST_TAIL, _LONGEST_TAIL = 136 * _ID.size, 384 * _ID.size
 # It is cut back to HISTORY only when it is this long, since after a cut a cursor has to count the tokens anew.
 _LONGEST = (HISTORY + HISTORY // 2) * _ID.size
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from zoey.arrays import Tokens
 from zoey.text.chunks import Chunk, Position
+from zoey.text.soft import NONE, Soft
 
 WINDOW = 4096
 HISTORY = 4096
 BURST = 4
+_FAR = 1 << 62
 
 
 class Alternative(NamedTuple):
@@ -30,7 +32,8 @@ class Window(NamedTuple):
     burst: Tokens  # the tokens after the window, or its own last ones at the end of a source
     edge: int  # the burst follows `tokens[:edge]`
     following: Position | None  # where the source goes on, or None at its end
-    alternatives: tuple[Alternative, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()  # for the classic organism
+    soft: Soft = NONE  # for the sparse map, by their places in `tokens`
 
     @property
     def length(self) -> int:
@@ -58,6 +61,7 @@ class _Buffer:
         self._offset = 0  # the place of `_held` in the stream
         self._origins: deque[tuple[int, Position]] = deque()  # where in the stream each held chunk starts
         self._starts = np.zeros(1, np.int64)  # where in the stream the held documents start
+        self._soft = NONE  # by their places in the stream
         self._learnt = 0  # tokens still to pass over
 
     @property
@@ -73,6 +77,9 @@ class _Buffer:
         self._origins.append((self._offset + len(self._held), chunk.origin._replace(tokens=dropped)))
         ends = np.flatnonzero(chunk.tokens[dropped:] == self._end_of_text)
         self._starts = np.append(self._starts, ends + (self._offset + len(self._held) + 1))
+        if len(chunk.soft.places):
+            more = chunk.soft.between(dropped, len(chunk.tokens) + 1, self._offset + len(self._held) - dropped)
+            self._soft = self._soft.between(self._offset, _FAR).then(more)
         self._held = np.concatenate([self._held, chunk.tokens[dropped:]])
         if history:
             self.take(history)
@@ -80,6 +87,7 @@ class _Buffer:
     def take(self, length: int) -> Window:
         start, end = self._start, self._start + length
         tokens, burst = self._held[:end], self._held[end : end + BURST]
+        soft = self._soft.between(self._offset + start, self._offset + end, -self._offset)
         self._starts = self._starts[self._starts.searchsorted(self._offset + end, "right") - 1 :]
         spent = max(end - HISTORY, self._starts.item(0) - self._offset, 0)
         self._held, self._start, self._offset = self._held[spent:], end - spent, self._offset + spent
@@ -87,8 +95,7 @@ class _Buffer:
             self._origins.popleft()
         if not len(burst):
             edge = max(end - BURST, start)
-            return Window(tokens, start, tokens[edge:], edge, None)
+            return Window(tokens, start, tokens[edge:], edge, None, soft=soft)
         place, (file, character, dropped) = self._origins[0]
-        return Window(
-            tokens, start, burst, end, Position(file, character, dropped + self._offset + self._start - place)
-        )
+        following = Position(file, character, dropped + self._offset + self._start - place)
+        return Window(tokens, start, burst, end, following, soft=soft)

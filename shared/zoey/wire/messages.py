@@ -3,13 +3,15 @@
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from zoey.hashes import Count
-from zoey.inputs.warehouse import MOST_ALTERNATIVES, Extent
+from zoey.inputs.warehouse import Extent
 from zoey.resuming.ledger import Change, SavedLedger
 from zoey.sizes import LARGEST
 from zoey.text.codec import TokenizerId
+from zoey.text.soft import MOST_ALTERNATIVES
 from zoey.text.windows import BURST, HISTORY, WINDOW
 
 VERSION = 2
@@ -87,6 +89,9 @@ class Start(Message, frozen=True):
     ledger: SavedLedger | None = None  # for a teacher of files, which works out what is left of them
 
 
+SOFT = np.dtype([("place", "<u2"), ("token", "<u4"), ("probability", "<f4")])
+
+
 class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
     tokens: Annotated[bytes, Meta(min_length=4, max_length=4 * (HISTORY + WINDOW))]  # little-endian 32-bit ids
     start: Annotated[int, Meta(ge=0, le=HISTORY)]
@@ -96,6 +101,7 @@ class PackedWindow(msgspec.Struct, array_like=True, frozen=True):
     alternatives: Annotated[
         list[tuple[Count, Count, Annotated[float, Meta(ge=0, le=1)]]], Meta(max_length=MOST_ALTERNATIVES * BURST)
     ]
+    soft: Annotated[bytes, Meta(max_length=SOFT.itemsize * MOST_ALTERNATIVES * WINDOW)] = b""
 
 
 class Entries(Message, frozen=True):
