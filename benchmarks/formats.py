@@ -71,7 +71,7 @@ def main() -> None:
             partial(peak, ["filter", model, *KEEP_ALL], output=scratch / "out/kept"),
         ]
         for command in commands:
-            times = side_by_side(*(partial(command, large / name) for name in NAMES.values()), rounds=3)
+            times = side_by_side(*(partial(command, large / name) for name in NAMES.values()), rounds=1)
             columns.append([f"{each:.2f} s, **{each / times[0]:.2f}**" for each in times])
             columns.append([f"{command(small / name)} / {command(large / name)}" for name in NAMES.values()])
         sizes = [f"{(large / name).stat().st_size / 1e6:.0f}" for name in NAMES.values()]

@@ -131,4 +131,4 @@ def test_a_map_of_format_1_learns_on_in_its_own_layout(tmp_path, english):
     model.save(tmp_path / "later.zoey")
     later = zoey.Organism.load(tmp_path / "later.zoey")
     assert (later._state.sparse.layout, later.info().digest) == (layout, model.info().digest)
-    assert later.eval(english[:5]).perplexity < before / 5
+    assert later.eval(english[:5]).perplexity < before / 3

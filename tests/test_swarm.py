@@ -74,7 +74,7 @@ def test_it_knows_which_bracket_is_open_beyond_the_reach_of_any_head():
         for _ in range(1500)
     ]
     (model := zoey.Organism("1MiB")).train(texts)
-    inside, (round_one, square_one) = "".join(words) + " red", encode(".,").tolist()
+    inside, (round_one, square_one) = "".join(words) + " red", [*encode("."), *encode(",")]
     for opener, right, wrong in ((" (", round_one, square_one), (" [", square_one, round_one)):
         context = model.context(f" and{opener}{inside}", probe=False)
         assert context.probability(right) > 5 * context.probability(wrong)

@@ -22,6 +22,7 @@ _FIRST_SLICES = 128
 _SEED_STRIDE = 0x2545F4914F6CDD1D
 _REMEMBERED = 64 * WINDOW  # tokens learnt, over which the running perplexity fades
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
+_PATIENCE = 0.05  # seconds
 _BATCH, _MIXING_LAG = 16, 8  # windows that go to the mixers' thread at once, and such batches that may wait for it
 
 
@@ -45,6 +46,7 @@ class Learner:
         self._mixing = ThreadPoolExecutor(1) if self._aside else None
         self._jobs: deque[Future[None]] = deque()
         self._waiting: list[tuple[Job, int]] = []  # jobs, and the windows for which what each reads stands
+        self._handed_at = -math.inf
         self._threads = 1 if state.sparse else threads
         self._cleanup = cleanup or CpuCleanup(self._threads, state.tokenizer)
         self._steps: deque[Future[StepReport]] = deque()
@@ -138,7 +140,8 @@ class Learner:
 
     def _run(self, job: Job, stands_for: int) -> None:
         self._waiting.append((job, stands_for))
-        if not self._mixing or len(self._waiting) >= _BATCH:
+        # Waking that thread for every window costs too much, but a slow teacher must not wait for a whole batch.
+        if not self._mixing or len(self._waiting) >= _BATCH or time.monotonic() > self._handed_at + _PATIENCE:
             self._hand_over()
 
     def _hand_over(self) -> None:
@@ -147,7 +150,7 @@ class Learner:
                 if (probabilities := job()) is not None:
                     self._weigh(-float(np.log(probabilities).mean()), len(probabilities) * stands_for)
 
-        jobs, self._waiting = self._waiting, []
+        jobs, self._waiting, self._handed_at = self._waiting, [], time.monotonic()
         if self._mixing and jobs:
             self._jobs.append(self._mixing.submit(run, jobs))
         else:

@@ -1,14 +1,19 @@
 """Loading or compiling the kernels that a service will need, so that its first real work is not slow."""
 
+import numpy as np
+
 from zoey import sizes
 from zoey.organism.model import Organism
 from zoey.organism.state import State
+from zoey.sparse.schedule import Lesson
+from zoey.text.soft import Soft
 
 
 def warm_up_learning() -> None:
     Organism(sizes.SMALLEST).train([[0]], threads=1)
     sparse = State.new(sizes.SMALLEST, 0, {}).sparse
     assert sparse
+    sparse.learn(np.zeros(2, np.uint32), 0, Lesson(trial=0), Soft.of({0: [(1, 0.5)]}))()
     sparse.age(0, 1 << 16, 0)
 
 

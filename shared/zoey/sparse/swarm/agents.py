@@ -22,7 +22,7 @@ _SAMPLE, _MEMORY = 128, 16  # tokens of a window on which the agents are scored,
 _TRIALS = 2  # windows on which a round of candidates is tried
 _KEPT = 4  # of them, into the next round
 _CARRIED = 0.5  # of their promise
-_MARGIN = 0.08  # nats a token, beyond the worth of the agent that it replaces. A newcomer has all to learn.
+_MARGIN = 0.12  # nats a token, beyond the worth of the agent that it replaces. A newcomer has all to learn.
 
 
 @dataclass(frozen=True)
