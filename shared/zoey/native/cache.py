@@ -46,7 +46,7 @@ class _Cache(FunctionCache):
             with contextlib.suppress(OSError):
                 compiled = self._installed._load_overload(signature, context)
         if compiled is None:
-            _say_once("compiling the kernels that this work needs, once for this install; it can take 20 seconds")
+            _say_once("compiling the kernels that this work needs, once for this install; it can take a minute")
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
