@@ -188,7 +188,7 @@ def test_the_mixers_follow_their_gradient(learnt, text):
 
 def test_a_short_text_is_learnt():
     model = zoey.Organism("1MiB")
-    model.train(["It is blue. It is green. " + "It is red. " * 3])
+    model.train(["It is blue. " + "It is red. " * 3 + "It is green. "])
     assert model.predict("So. It is")[0].token == " red"
 
 

@@ -31,7 +31,7 @@ from zoey.native.lanes import (
     view,
     where,
 )
-from zoey.sparse.heads import UNIGRAM_LANE
+from zoey.sparse.heads import SWARM_LANE, UNIGRAM_LANE
 
 GROUP_CHOICE, TOKEN_CHOICE = range(2)
 MAP_LANE = 0  # of the probe's mixer, whose other lanes are the probe's
@@ -62,6 +62,7 @@ _MOST_SELECTORS = 2 * HALF + 2
 FIRST_RATE = 0.05  # of a row that has no wear
 _PATIENCE = 100  # the wear at which its rate is half of that
 _HEAD_START = 3
+_HANDICAP = 1.5  # of a new swarm, which goes by the last example that it saw
 _BOUND = 8.0  # on a sum of weights, so that the unigram always leaves every token some probability
 
 
@@ -91,9 +92,11 @@ def row_count(lanes: Collection[int]) -> int:
 
 
 def first_weights(lanes: Collection[int]) -> I16:
-    """All 0, but that the probe's mixer starts out trusting the map most."""
-    weights = np.zeros(weight_count(lanes), np.int16)
-    weights.reshape(-1, STATES, HALF)[selectors(lanes)[1][MAP_LANE - HALF]["table"], :, MAP_LANE] = _HEAD_START * UNIT
+    """All 0, but that the probe's mixer starts out trusting the map most, and the map's trusts the swarm least."""
+    (by_map, by_probe), weights = selectors(lanes), np.zeros(weight_count(lanes), np.int16)
+    tables = weights.reshape(-1, STATES, HALF)
+    tables[by_probe[MAP_LANE - HALF]["table"], :, MAP_LANE] = _HEAD_START * UNIT
+    tables[by_map[-1]["table"][GROUP_CHOICE], :, SWARM_LANE] = -_HANDICAP * UNIT * (SWARM_LANE in lanes)
     return weights
 
 
