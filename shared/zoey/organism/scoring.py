@@ -16,8 +16,9 @@ from zoey.parallel import ordered_map
 from zoey.text.chunks import Chunk, Position, chunks, passages
 from zoey.text.windows import WINDOW, Window, windows
 
-# Scores do not depend on the window's length, and a longer one goes over its history less often.
-_LENGTH = 4 * WINDOW
+# Scores do not depend on the window's length. In each, the swarm and the heads push one another out of the CPU's cache,
+# so a long one is quicker; but threads need several to share.
+_LENGTH, _SHARED_LENGTH = 64 * WINDOW, 16 * WINDOW
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 # Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
 _NAT = 1 << 26
@@ -169,7 +170,8 @@ def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: 
             sums[: len(starts), column] = np.add.reduceat(np.rint(nats).astype(np.int64), starts)
         return sums
 
-    length = _LENGTH if all(each.state.sparse for each in readings) else _CLASSIC_LENGTH
+    is_sparse = all(each.state.sparse for each in readings)
+    length = _CLASSIC_LENGTH if not is_sparse else _LENGTH if threads == 1 else _SHARED_LENGTH
     unfinished = np.zeros(_LOSSES + len(readings), np.int64)
     for sums in ordered_map(measure, windows(map(sized, source), tokenizer.end, length), threads):
         sums[0] += unfinished
