@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint proto constraints test-oldest
+.PHONY: run test test-hosts lint proto constraints test-oldest
 
 run: .venv/installed
 	$(BIN)/python examples/first_run.py
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest -q -n auto
+
+test-hosts: build/hosts/installed
+	build/hosts/bin/python -m pytest -q tests/hosts/*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,6 +32,14 @@ test-oldest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python 3.11 build/oldest
 	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct ".[test]"
 	build/oldest/bin/python -m pytest -q -n auto tests
+
+# Apart from .venv, since transformers needs an older tokenizers. Building llama-cpp-python takes some minutes.
+build/hosts/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv build/hosts
+	grep -v -e '^tokenizers=' constraints.txt > build/hosts/constraints.txt
+	CMAKE_ARGS=-DLLAVA_BUILD=OFF build/hosts/bin/python -m pip install --quiet \
+		--constraint build/hosts/constraints.txt --editable ".[test-hosts]"
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

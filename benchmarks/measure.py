@@ -1,6 +1,7 @@
 """What the benchmarks share: corpora as ids, timing side by side, and Markdown tables."""
 
 import argparse
+import mmap
 import statistics
 import subprocess
 import sys
@@ -74,3 +75,8 @@ def repeated(job: Callable[[], object], times: int) -> Callable[[], None]:
             job()
 
     return run
+
+
+def resident() -> int:
+    """This process's memory, in bytes."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE

@@ -1,4 +1,4 @@
-"""Run the benchmarks, and put their tables and the plot into the docs. All of them take about an hour on two cores."""
+"""Run the benchmarks, and put their tables and the plot into the docs. They take about two hours on two cores."""
 
 import argparse
 import re
@@ -20,6 +20,8 @@ PARTS = {
     "scale": ("scale",),
     "vocabularies": ("vocabularies",),
     "filtering": ("filtering", "merging"),
+    "drafting": ("drafting",),
+    "hosts": ("workloads", "hosts", "sampling"),
     "speed": ("speed",),
     "endless": ("billion", "diet"),
     "commands": ("commands",),
@@ -50,6 +52,10 @@ def command(part: str, data: Path) -> list[object]:
             return ["learning.py", *corpora, "--taught", data / "taught"]
         case "commands" | "formats" | "stack":
             return [f"{part}.py", books]
+        case "drafting":
+            return ["drafting.py", data / "replies"]
+        case "hosts":
+            return ["hosts.py", data, data / "smollm2.gguf"]
         case "capacity":
             return ["../examples/capacity.py"]
         case "trinity":
@@ -98,7 +104,7 @@ def has_gpu() -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(CORPORA)}, taught and shakespeare")
+    parser.add_argument("data", type=Path, help="a folder with the corpora that docs/benchmarks.md names")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
     for part in options.only:

@@ -29,7 +29,7 @@ def record_of(*chunks):
     reply = StreamedReply()
     for each in chunks:
         reply.add(ChatCompletionStreamOutput.parse_obj_as_instance(each))
-    return reply.record(GPT2)
+    return reply.record(GPT2, "")
 
 
 def first(word):

@@ -123,7 +123,7 @@ class LiveTeacher:
                 )
                 for chunk in itertools.islice(chunks, _LONGEST_REPLY):
                     reply.add(chunk)
-            record = reply.record(self._tokenizer)
+            record = reply.record(self._tokenizer, encodable(prompt))
         except Exception as error:  # the client passes on whatever the network or a stranger's JSON causes
             raise _classified(error) from None
         if not reply.finished:

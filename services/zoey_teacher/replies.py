@@ -23,11 +23,11 @@ class StreamedReply:
             logprobs = (choice.logprobs and choice.logprobs.content) or []
             self._parts.append((text, msgspec.convert(logprobs, list[Logprob], from_attributes=True)))
 
-    def record(self, tokenizer: Tokenizer) -> Record:
+    def record(self, tokenizer: Tokenizer, prompt: str) -> Record:
         reply = Reply.of(self._parts)
         ids, alternatives = aligned(reply, usual := tokenizer.tokens(reply), tokenizer)
         rounded = {
             place: [(token, float(f"{probability:.3g}")) for token, probability in alternatives[place]]
             for place in sorted(alternatives)
         }
-        return Record(str(reply), alternatives=rounded, ids=[] if ids is usual else ids.tolist())
+        return Record(str(reply), alternatives=rounded, ids=[] if ids is usual else ids.tolist(), prompt=prompt)

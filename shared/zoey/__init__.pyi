@@ -4,6 +4,8 @@ from . import trinity as trinity
 from . import vsa as vsa
 from .classic import StepReport as StepReport
 from .config import Config as Config
+from .drafting.drafter import Draft as Draft
+from .drafting.drafter import Drafter as Drafter
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import OptionError as OptionError

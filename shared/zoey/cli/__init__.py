@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from zoey.cli import chat, corpus, explain, merge, plot, read, resize, services, train, trinity
+from zoey.cli import chat, corpus, draft, explain, merge, plot, read, resize, services, train, trinity
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.settings.command import App
@@ -29,6 +29,7 @@ app.command()(read.predict)
 app.command()(read.generate)
 app.command()(chat.chat)
 app.command()(explain.explain)
+app.command()(draft.draft)
 app.command()(plot.plot)
 app.command()(read.info)
 app.command()(merge.merge)

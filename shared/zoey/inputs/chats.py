@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,13 @@ _NOT_TEXT = re.compile(
     "image|audio|video|file|document|tool_use|call|function|thinking|reasoning|inline_?data", re.IGNORECASE
 )
 _DEEPEST = 4  # lists of parts within parts
+SPEAKERS = ("role", "from", "speaker")
+_LLM = {"assistant", "gpt", "chatgpt", "model", "bot", "ai"}
+
+
+class Turn(NamedTuple):
+    text: str
+    is_reply: bool  # an LLM wrote it
 
 
 def is_chat(value: list[Any]) -> bool:
@@ -32,6 +39,16 @@ def said(chat: list[dict[str, Any]]) -> Iterator[str]:
         if message.get("from") != "function_call":
             for name in (*_CONTENT, "message", "refusal"):
                 yield from _texts(message.get(name), number, _DEEPEST)
+
+
+def turns(chat: list[dict[str, Any]], separator: str) -> Iterator[Turn]:
+    """Of a response's several choices, only the first."""
+    for message in chat:
+        is_choice = "finish_reason" in message or isinstance(message.get("message"), dict)
+        roles = {str(message[name]).casefold() for name in SPEAKERS if message.get(name)}
+        yield Turn(separator.join(filter(None, said([message]))), bool(roles & _LLM) if roles else is_choice)
+        if is_choice and not roles:
+            return
 
 
 def taught(choices: list[dict[str, Any]], separator: str) -> Reply | None:

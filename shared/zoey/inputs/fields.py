@@ -1,5 +1,6 @@
 """A record's text. What a filter passes on must be what it scored, so a record that leaves any doubt is bad."""
 
+import contextlib
 import difflib
 import re
 import shlex
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from zoey.inputs import chats, records
+from zoey.inputs.chats import SPEAKERS, Turn
 from zoey.inputs.records import TWICE, BadRecord
 
 _CHAT_FIELDS = ("messages", "conversations", "conversation")
@@ -14,13 +16,12 @@ TEXT_FIELDS = ("text", *_CHAT_FIELDS)
 SYSTEM = "system"  # some chats have their first message beside the others
 REPLY_FIELDS = ("choices", "response.body.choices")  # of a saved response, and of a line of a batch's results
 USUAL_NAMES = {"text", "content", "body", "sentence", "document", "article", "review", "comment", "message"}
-_BREAK = "\n\n"  # between fields, messages and paragraphs
+BREAK = "\n\n"  # between fields, messages and paragraphs
 _ABSENT = object()
 
 AS_PANDAS = "as pandas can write; save it with orient='records'"
 _LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*(\{\s*["']|"\{|\]\s*$)""")
 _NOT_PROSE = re.compile(r"(?i)(^|[._])(u?u?id|ur[il]|date|time|timestamp|version|licen[cs]e|source|path|hash)$")
-_SPEAKERS = ("role", "from", "speaker")
 _SHOWN = 4  # fields in a piece of advice
 _DEEPEST = 3  # levels of a record in which text is looked for
 
@@ -44,6 +45,28 @@ class Fields:
         self.has_found = True
         return text
 
+    def turns_of(self, record: dict[str, Any]) -> list[Turn]:
+        """A sound record's text, and which of it an LLM wrote: a chat's roles say so, and else it is the last field."""
+        values = {name: _value(record, name) for name in self.names or (SYSTEM, *TEXT_FIELDS, *REPLY_FIELDS)}
+        given = [name for name, value in values.items() if value not in (None, "", _ABSENT)]
+        if not self.names:
+            spoken = [name for name in _CHAT_FIELDS if _may_be_chat(values[name])][:1]
+            replied = [
+                name for name in REPLY_FIELDS if type(values[name]) is list and all(map(_is_reply, values[name]))
+            ]
+            given = [*{SYSTEM}.intersection(given), *spoken, *replied[:1]] if spoken or replied else ["text"]
+        turns = []
+        for name in given:
+            value, is_last = values[name], name == (self.names or given)[-1]
+            if isinstance(value, str) and _LIST_OF_OBJECTS.match(value) and name.casefold() != "text":
+                with contextlib.suppress(BadRecord):
+                    value = records.parsed(value.strip())
+            if isinstance(value := _as_messages(value, name), list) and value and chats.is_chat(value):
+                turns += [Turn(each.text, each.is_reply and is_last) for each in chats.turns(value, BREAK)]
+            elif value not in (None, _ABSENT):
+                turns.append(Turn(_as_text(value, name), is_last))
+        return [each for each in turns if each.text]
+
     def _first(self, record: dict[str, Any]) -> str:
         blank, is_empty = "", False
         for name in TEXT_FIELDS:
@@ -55,7 +78,7 @@ class Fields:
                 return _as_text(value, name)
             elif _may_be_chat(value) or (name == "messages" and isinstance(value, str)):
                 system = [_as_text(each, SYSTEM)] if (each := _value(record, SYSTEM)) not in (None, _ABSENT) else []
-                return _BREAK.join(filter(None, [*system, _as_text(value, name)]))
+                return BREAK.join(filter(None, [*system, _as_text(value, name)]))
         if is_empty:
             return ""
         for name in REPLY_FIELDS:
@@ -72,7 +95,7 @@ class Fields:
             self._unchecked.remove(name)
         if all(value is None for value in values.values()):
             raise self._lacking(record, self.names, bool(values))
-        return _BREAK.join(filter(None, (_as_text(value, name) for name, value in values.items() if value is not None)))
+        return BREAK.join(filter(None, (_as_text(value, name) for name, value in values.items() if value is not None)))
 
     def _lacking(self, record: dict[str, Any], names: Sequence[str], is_null: bool) -> BadRecord:
         shown = " or ".join(map(repr, names))
@@ -129,6 +152,23 @@ def _as_text(value: Any, name: str) -> str:
             if _holds_chats(name):
                 raise BadRecord(f"the chat in {name!r} cannot be read: {error}") from None
             return value
+    if isinstance(value := _as_messages(value, name), list):
+        if all(isinstance(each, str | None) for each in value):
+            return BREAK.join(filter(None, value))
+        if chats.is_chat(value):
+            return chats.taught(value, BREAK) or BREAK.join(filter(None, chats.said(value)))
+    if isinstance(value, dict) and value and all(key.isdecimal() for key in value):
+        raise BadRecord(f"{name!r} is a whole column, {AS_PANDAS}")
+    kind = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else "a plain value"
+    inner = _choices([{name: value}]) if isinstance(value, dict) else []
+    raise BadRecord(
+        f"the record has no text in {name!r}, which is {kind} and not a string, strings or messages; "
+        f"{_choose(inner) if inner else 'mend it'}"
+    )
+
+
+def _as_messages(value: Any, name: str) -> Any:
+    """A chat in its usual form, a list of messages. Any other value stays as it is."""
     if isinstance(value, dict) and {type(each) for each in value.values()} == {list} and chats.is_chat([value]):
         value = [dict(zip(value, message, strict=False)) for message in zip(*value.values(), strict=False)]
     if isinstance(value, list):
@@ -138,18 +178,7 @@ def _as_text(value: Any, name: str) -> str:
             value = [{"content": value}]  # the parts of one message
         if _holds_chats(name) and all(isinstance(each, str) and each.startswith('{"') for each in value):
             value = [records.parsed(each.strip()) for each in value]
-        if all(isinstance(each, str | None) for each in value):
-            return _BREAK.join(filter(None, value))
-        if chats.is_chat(value):
-            return chats.taught(value, _BREAK) or _BREAK.join(filter(None, chats.said(value)))
-    if isinstance(value, dict) and value and all(key.isdecimal() for key in value):
-        raise BadRecord(f"{name!r} is a whole column, {AS_PANDAS}")
-    kind = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else "a plain value"
-    inner = _choices([{name: value}]) if isinstance(value, dict) else []
-    raise BadRecord(
-        f"the record has no text in {name!r}, which is {kind} and not a string, strings or messages; "
-        f"{_choose(inner) if inner else 'mend it'}"
-    )
+    return value
 
 
 def advice(sample: Sequence[dict[str, Any]]) -> str:
@@ -174,7 +203,7 @@ def _choose(names: list[str]) -> str:
 
 
 def _is_spoken(value: list[Any]) -> bool:
-    return chats.is_chat(value) and (value[0].get("type") == "text" or not value[0].keys().isdisjoint(_SPEAKERS))
+    return chats.is_chat(value) and (value[0].get("type") == "text" or not value[0].keys().isdisjoint(SPEAKERS))
 
 
 def _choices(sample: Sequence[dict[str, Any]], usual_only: bool = False) -> list[str]:

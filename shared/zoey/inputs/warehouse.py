@@ -16,12 +16,13 @@ import numpy as np
 
 from zoey.errors import InputError
 from zoey.hashes import Count
+from zoey.inputs.fields import BREAK
 from zoey.store.versions import refuse_newer
 from zoey.text.builtin import GPT2
 from zoey.text.chunks import Chunk, Position, chunks, passages
 from zoey.text.codec import MOST_IDS, Tokenizer, TokenizerId
 from zoey.text.soft import MOST_ALTERNATIVES, Soft
-from zoey.text.windows import Alternative, Window, windows
+from zoey.text.windows import HISTORY, Alternative, Window, windows
 
 FORMAT = 2
 LABEL = ".warehouse"
@@ -51,6 +52,7 @@ class Record(msgspec.Struct, omit_defaults=True):
         int, Annotated[list[tuple[_Token, _Probability]], msgspec.Meta(max_length=MOST_ALTERNATIVES)]
     ] = {}
     ids: list[_Token] = []  # the teacher's, if they are not those that the text gives
+    prompt: str = ""  # that the teacher answered. It is the text's context, and is never learnt.
 
 
 def is_warehouse(folder: Path) -> bool:
@@ -131,10 +133,14 @@ def record_windows(record: Record, origin: Position, tokenizer: Tokenizer) -> It
     if max(soft.tokens.max(initial=0), max(record.ids, default=0)) >= tokenizer.size:
         raise InputError(f"the warehouse's record {origin.file} has an id that {tokenizer.id.name} lacks; restore it")
     source = chunks(passages(itertools.repeat([record.text], record.repeat), origin, tokenizer), tokenizer, threads=1)
-    done = len(tokenizer.tokens(record.text[: origin.character])) + origin.tokens if record.alternatives else 0
+    is_live, prompt = record.alternatives or record.prompt, tokenizer.tokens(record.prompt and record.prompt + BREAK)
+    done = len(tokenizer.tokens(record.text[: origin.character])) + origin.tokens if is_live else 0
     if record.ids:
         source = iter([Chunk(origin, np.array([*record.ids, tokenizer.end], np.uint32))])
     for window in windows(source, tokenizer.end):
+        if window.start == done and len(context := prompt[max(len(prompt) + done - HISTORY, 0) :]):
+            start, edge = window.start + len(context), window.edge + len(context)
+            window = window._replace(tokens=np.append(context, window.tokens), start=start, edge=edge)
         window = window._replace(soft=soft.between(done, done + window.length, window.start - done))
         burst_at, done = done + window.edge - window.start, done + window.length
         choices = ((place, record.alternatives.get(burst_at + place, ())) for place in range(len(window.burst)))

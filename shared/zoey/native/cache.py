@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 log = logging.getLogger("zoey")
 _LIBRARY = Path(__file__).parents[1]
 # These have no kernels, and by the rules on imports no package with kernels uses them.
-_ABOVE_KERNELS = {"__pycache__", "cli", "corpus", "organism", "settings", "v1", "wire"}
+_ABOVE_KERNELS = {"__pycache__", "cli", "corpus", "integrations", "organism", "settings", "v1", "wire"}
 
 
 def attach(dispatcher: Any, function: Callable[..., Any]) -> None:

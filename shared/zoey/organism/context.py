@@ -41,9 +41,7 @@ class Context:
         ids = tokenizer.checked(tokens, single=True)
         if len(ends := np.flatnonzero(ids == tokenizer.end)):
             history, ids = History(reader=object()), ids[ends[-1] + 1 :]
-        return Context(
-            self._state, History(history.start, history.tail + ids[-HISTORY:].tobytes(), history.reader), self._probe
-        )
+        return Context(self._state, history.extended(ids), self._probe)
 
     def distribution(self) -> F64:
         """Every token's probability of coming next."""

@@ -13,6 +13,7 @@ from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Overrides
+from zoey.drafting.drafter import Drafter
 from zoey.errors import InputError, ModelError, OptionError, whole_number
 from zoey.inputs import given
 from zoey.inputs.paths import without_secrets
@@ -22,6 +23,7 @@ from zoey.organism import explanation, formats, merging, readout, scoring, train
 from zoey.organism.context import Context
 from zoey.organism.explanation import Explained
 from zoey.organism.prediction import Prediction, likeliest
+from zoey.organism.pupil import Pupil
 from zoey.organism.scoring import Evaluation, Reading, Score
 from zoey.organism.state import State
 from zoey.organism.training import Progress
@@ -77,6 +79,7 @@ class Organism:
     """
 
     _writer: Writer | None = None
+    _pupil: Pupil | None = None
     _replaced_map_ver = SCHEMA  # of the file that the next save replaces
 
     def __init__(
@@ -151,10 +154,12 @@ class Organism:
         config: Overrides | None = None,
         tokenizer: Named | None = None,
         half_life: int | str | None = None,
+        learn_from_drafts: bool = False,
     ) -> Iterator[Self]:
         """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes.
 
         A new `.json` is the classic organism alone. Options that contradict an existing model are refused.
+        With `learn_from_drafts` it learns and saves the replies that its drafters accept, which it may then recite.
         """
         size = None if size is None else sizes.parse_size(size)
         seed = None if seed is None else whole_number(seed, "the seed")
@@ -167,10 +172,12 @@ class Organism:
                 tokenizer = model.tokenizer
             model._state.refuse_changes(path, size, seed, config or {}, tokenizer, half_life)
             model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
-            try:
+            model._pupil = Pupil(model._state, model._save_in_place) if learn_from_drafts else None
+            with contextlib.ExitStack() as closing:
+                closing.callback(vars(model).update, _writer=None, _pupil=None)
+                if model._pupil:
+                    closing.callback(model._pupil.close)
                 yield model
-            finally:
-                model._writer = None
 
     @property
     def tokens_seen(self) -> int:
@@ -274,6 +281,17 @@ class Organism:
         if isinstance(start, str):
             return Context(self._state, History.of(self.tokenizer.tokens(start), reader=object()), bool(probe))
         return Context(self._state, History(reader=object()), bool(probe)).step(start)
+
+    def drafter(self, prompt: str | Ids = "", *, ends: Ids = ()) -> Drafter:
+        """For one request to an LLM with this tokenizer. `ends` are ids that end a reply, as `tokenizer.end` does."""
+        if not self._state.sparse:
+            raise OptionError("the classic organism alone cannot draft; use a .zoey model")
+        ends = self.tokenizer.checked(ends, single=True)
+        return Drafter(self._state.sparse, prompt, ends, self._pupil.listen if self._pupil else None)
+
+    @property
+    def learns_from_drafts(self) -> bool:
+        return bool(self._pupil)
 
     def distribution(self, start: str | Ids) -> F64:
         """Every token's probability of following a document's start."""

@@ -22,3 +22,10 @@ def warm_up_reading() -> None:
     model.eval(["a b " * 2000], threads=1)
     model.context("a").probability(0)
     model.generate("a", max_tokens=1)
+
+
+def warm_up_drafting(model: Organism) -> None:
+    """With a drafter from which the model learns nothing."""
+    drafter = Organism._of(model._state).drafter([0])
+    drafter.accept([1])
+    drafter.propose()

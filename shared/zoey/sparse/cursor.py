@@ -56,16 +56,21 @@ def probability(
     tables: Tables, cursor: Probe, start: bytes, tail: bytes, visit: int, use_probe: bool, token: int
 ) -> float:
     """Of one token after the two parts of a History."""
+    if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
+        return ELSEWHERE
+    return probability_at(tables, cursor, words_of(tail), use_probe, token)
+
+
+@inline
+def probability_at(tables: Tables, cursor: Probe, history: Tokens, use_probe: bool, token: int) -> float:
+    """`history` need only have what the heads and the swarm read."""
     block, evidence, followers = stack((1,), BLOCK)[0], stack((1,), EVIDENCE)[0], stack((1,), np.uint32)
     work, reading, one, no_rate = stack((1,), WORKINGS)[0], stack((1,), READING)[0], i64(1), np.float64(0)
     followers[0] = token
-    addresses.after(tables, words_of(tail), followers, block)
-    addresses.fetch(tables, block, one)  # they arrive while the swarm and the probe work
+    addresses.after(tables, history, followers, block)
+    addresses.fetch(tables, block, one)  # they arrive while the swarm works
     chances = stack((1, GROUPS), np.float32)
-    surest = swarm_chances(tables, words_of(tail), chances)
-    if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
-        return ELSEWHERE
-    read_block(tables, block, one, chances, surest, work, reading)
+    read_block(tables, block, one, chances, swarm_chances(tables, history, chances), work, reading)
     if use_probe:
         probe.peek(cursor, token, block.group[:1], evidence)
         probe_layer(tables, evidence, i64(0), one, no_rate, work, reading)
@@ -79,14 +84,14 @@ def following(
     """`forecast` after the two parts of a History."""
     if use_probe and not seek(tables, cursor, words_of(start), words_of(tail), visit):
         return ELSEWHERE
-    forecast(tables, words_of(tail), cursor, use_probe, sums, best)
+    forecast(tables, words_of(tail), cursor, use_probe, np.float64(0), sums, best)
     return 0.0
 
 
 @kernel
 def seek(tables: Tables, cursor: Probe, start: Tokens, tail: Tokens, visit: int) -> bool:
     """Move to the end of a history that lies within one document, unless that would leave another branch far behind."""
-    held, end, unused = cursor.tokens[: probe.length(cursor)], len(start) + len(tail), stack((1,), EVIDENCE)[0]
+    held, end = cursor.tokens[: probe.length(cursor)], len(start) + len(tail)
     shared = len(start) if visit == PAST_START else _shared(held, start)
     if shared == len(start):
         shared += _shared(held[shared:], tail)
@@ -94,12 +99,25 @@ def seek(tables: Tables, cursor: Probe, start: Tokens, tail: Tokens, visit: int)
     if visit != BORROWED and shared and min(behind, end - shared) > _NEAR:
         return False
     probe.back(cursor, 0 if behind > shared else shared)  # starting anew may be less work
-    first = probe.length(cursor)
-    for position in range(first, end):
-        token = start[position] if position < len(start) else tail[position - len(start)]
-        cursor.tokens[position], cursor.groups[position] = token, group_of(tables.unigram.entries[token])
-    step_through(cursor, cursor.tokens[first:end], cursor.groups[first:end], tables.end, unused)
+    _step(tables, cursor, start[probe.length(cursor) :])
+    _step(tables, cursor, tail[probe.length(cursor) - len(start) :])
     return True
+
+
+@kernel
+def branch(tables: Tables, cursor: Probe, length: int, path: Tokens) -> None:
+    """Move to the end of a path that follows the first `length` tokens that it has counted."""
+    shared = _shared(cursor.tokens[length : probe.length(cursor)], path)
+    probe.back(cursor, length + shared)
+    _step(tables, cursor, path[shared:])
+
+
+@inline
+def _step(tables: Tables, cursor: Probe, tokens: Tokens) -> None:
+    first, end = probe.length(cursor), probe.length(cursor) + len(tokens)
+    for position, token in enumerate(tokens, first):
+        cursor.tokens[position], cursor.groups[position] = token, group_of(tables.unigram.entries[token])
+    step_through(cursor, cursor.tokens[first:end], cursor.groups[first:end], tables.end, stack((1,), EVIDENCE)[0])
 
 
 @inline

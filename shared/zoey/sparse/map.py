@@ -89,6 +89,7 @@ class SparseMap:
             map_selectors=by_map,
             probe_selectors=by_probe,
         )
+        self._entries: dict[object, Callable[..., float]] = {}  # by kernel
         self._adopt(Pinned(tables))
 
     def arrays(self) -> Arrays:
@@ -191,17 +192,26 @@ class SparseMap:
 
     def probability(self, history: History, token: int, use_probe: bool = True) -> float:
         """One token's probability of coming next."""
-        return self._read_on(self._probability, history, use_probe, token)
+        with self._gate:
+            return self._visit(cursor.probability, history, use_probe, use_probe, token)
 
     def distribution(self, history: History, use_probe: bool = True) -> F64:
         """Every token's probability of coming next."""
-        self._read_on(self._forecast, history, use_probe, sums := np.empty(self.tokenizer.size), _NO_ROWS)
+        with self._gate, self._mixing_gate:
+            self._visit(
+                cursor.following, history, use_probe, use_probe, sums := np.empty(self.tokenizer.size), _NO_ROWS
+            )
         return sums
 
     def likeliest(self, history: History, top: int) -> F64:
         """A row for each of the `top` likeliest tokens, of which there may be `forecast.MOST`: id and probability."""
-        self._read_on(self._forecast, history, True, np.empty(self.tokenizer.size), best := np.empty((top, 2)))
+        self.read_on(cursor.following, history, True, np.empty(self.tokenizer.size), best := np.empty((top, 2)))
         return best
+
+    def read_on(self, kernel: Callable[..., float], history: History, *arguments: object) -> float:
+        """Call a kernel that begins as `cursor.following` does. Its `arguments` must always have the same types."""
+        with self._gate, self._mixing_gate:  # always in this order. All its rounds then have the same weights.
+            return self._visit(kernel, history, True, *arguments)
 
     def fullness(self) -> dict[str, float]:
         """The fraction of its table that each head holds."""
@@ -224,36 +234,19 @@ class SparseMap:
         # By the reader that left it: a cursor, and the start of the history that it read last.
         self._idle: dict[Hashable, tuple[Pinned[probe.Probe], bytes | None]] = {}
 
-    @functools.cached_property
-    def _probability(self) -> Callable[..., float]:
-        return entry_point(cursor.probability, self.tables, self._any_cursor(), b"", b"", 0, True, 0)
-
-    @functools.cached_property
-    def _following(self) -> Callable[..., float]:
-        return entry_point(cursor.following, self.tables, self._any_cursor(), b"", b"", 0, True, np.empty(0), _NO_ROWS)
-
-    def _forecast(self, *arguments: object) -> float:
-        with self._mixing_gate:  # so that all its rounds have the same weights. It is always taken after the other.
-            return self._following(*arguments)
-
-    def _any_cursor(self) -> Pinned[probe.Probe]:
-        cursor.SPARE_PROBES.append(found := cursor.spare_probe())
-        return found
-
-    def _read_on(self, read: Callable[..., float], history: History, use_probe: bool, *arguments: object) -> float:
+    def _visit(self, kernel: Callable[..., float], history: History, use_probe: bool, *arguments: object) -> float:
         """With the cursor that the history's reader left. If that is on a far branch, the history gets its own."""
         reader = (history.reader or threading.get_ident()) if use_probe else _WITHOUT_PROBE
-        with self._gate:
-            left, start = self._idle.pop(reader, (None, None))  # which no other thread can take meanwhile
-            place = left or cursor.other_cursor(self._idle)
-            visit = (
-                BORROWED if not left or reader is not history.reader else PAST_START if start is history.start else OWN
-            )
-            result = read(self.tables, place, history.start, history.tail, visit, use_probe, *arguments)
-            self._idle[reader] = place, start if result == ELSEWHERE else history.start
+        left, start = self._idle.pop(reader, (None, None))  # which no other thread can take meanwhile
+        place = left or cursor.other_cursor(self._idle)
+        visit = BORROWED if not left or reader is not history.reader else PAST_START if start is history.start else OWN
+        if not (read := self._entries.get(kernel)):
+            read = self._entries[kernel] = entry_point(kernel, self.tables, place, b"", b"", visit, *arguments)
+        result = read(self.tables, place, history.start, history.tail, visit, *arguments)
+        self._idle[reader] = place, start if result == ELSEWHERE else history.start
         if result == ELSEWHERE:
             history.reader = object()
-            return self._read_on(read, history, use_probe, *arguments)
+            return self._visit(kernel, history, use_probe, *arguments)
         return result
 
     def _hunches(self, tokens: Tokens, entries: U16, start: int) -> F32:

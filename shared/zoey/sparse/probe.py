@@ -24,6 +24,7 @@ RUN = 16 * LANES  # tokens that go through each stage together, so that the CPU 
 # has no input, and only leads to the next.
 INPUTS = ("", "probe0", "recent", "probe-group", "probe1", "probe2", "probe3", "probe5")
 _PROBE4, _PROBE0, _RECENT, _AFTER_GROUP, _PROBE1, _PROBE2, _PROBE3, _PROBE5 = range(HALF)
+FIRST_CONTEXT = _AFTER_GROUP  # the lanes before it have none
 # For how many steps a position counts in each lane. Its context too must lie among the last SPAN tokens.
 SPANS = np.array([0, SPAN, 160, SPAN - 1, SPAN - 1, SPAN - 2, SPAN - 3, SPAN - 5])
 

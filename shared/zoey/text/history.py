@@ -45,5 +45,8 @@ class History:
         size = count * _ID.size
         return (self.tail if size <= len(self.tail) else self.start + self.tail)[-size:]
 
+    def extended(self, tokens: Tokens) -> "History":
+        return History(self.start, self.tail + tokens[-HISTORY:].tobytes(), self.reader)
+
     def then(self, token: int) -> "History":
         return History(self.start, self.tail + _ID.pack(token), self.reader)

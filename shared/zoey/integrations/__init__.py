@@ -1,0 +1,1 @@
+"""Zoey inside other libraries. Each module needs the extra of its name."""
