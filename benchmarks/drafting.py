@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -44,7 +45,6 @@ def replayed(requests: list[Exchange], drafter_for: Callable[[list[int]], Any], 
 
     for prompt, reply in requests:
         tally.replay(reply, functools.partial(propose, drafter := drafter_for(prompt)), drafter.accept)
-        getattr(drafter, "close", int)()
     return Result(tally, seconds)
 
 
@@ -61,10 +61,19 @@ def by_lookup(requests: list[Exchange]) -> Result:
     return min(map(trial, range(1, 9)), key=lambda each: each.tally.steps)
 
 
-def by_suffixes(requests: list[Exchange], cache: Any, tree: bool) -> Result:
+def by_suffixes(requests: list[Exchange], cache: Any, tree: bool, learning: bool = False) -> Result:
+    opened: list[SuffixDrafter] = []
+
+    def drafter_for(prompt: list[int]) -> SuffixDrafter:
+        while opened and not learning:
+            opened.pop().forget()
+        opened.append(SuffixDrafter(cache, prompt))
+        return opened[-1]
+
     def trial(factor: float, least: float) -> Result:
-        arguments = TREE_TOKENS if tree else CHAIN_TOKENS, tree, factor, least
-        result = replayed(requests, functools.partial(SuffixDrafter, cache), *arguments)
+        result = replayed(requests, drafter_for, TREE_TOKENS if tree else CHAIN_TOKENS, tree, factor, least)
+        while opened:
+            opened.pop().forget()
         return result._replace(setting=f"factor {factor:g}, probability {least:g}")
 
     return min((trial(*each) for each in suffix_decoding.SETTINGS), key=lambda each: each.tally.steps)
@@ -77,10 +86,15 @@ def main() -> None:
     model.train(part(corpus, "train"))
     earlier, requests = ([*exchanges(part(corpus, name), model.tokenizer)] for name in ("train", "valid"))
     before, cache = resident(), suffix_decoding.cache_of(reply for _, reply in earlier)
-    memory, rows = f"{(resident() - before) >> 20}MiB", [("Prompt lookup, 8", "none", by_lookup(requests))]
+    memory, rows = f"{resident() - before}MiB", [("Prompt lookup, 8", "none", by_lookup(requests))]
     for tree, shape in ((False, f"a chain of {CHAIN_TOKENS}"), (True, f"a tree of {TREE_TOKENS}")):
         rows.append((f"Suffix decoding, {shape}", memory, by_suffixes(requests, cache, tree)))
         rows.append((f"Zoey, {shape}", SIZE, by_zoey(requests, model.drafter, tree)))
+    rows.append(("Suffix decoding, a tree, keeping each reply", memory, by_suffixes(requests, cache, True, True)))
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(path := Path(scratch, "a.zoey"))
+        with zoey.Organism.open(path, learn_from_drafts=True) as model:
+            rows.append(("Zoey, a tree, learning each reply", SIZE, replayed(requests, model.drafter)))
     print_table(
         ["Drafter", "Memory", "Tokens a step", "Drafted a step", "Proposing", "Best setting"],
         [

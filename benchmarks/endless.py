@@ -7,7 +7,7 @@ from pathlib import Path
 
 import debian
 import numpy as np
-from measure import arguments, ids_of, part, print_table
+from measure import arguments, ids_of, part, print_table, resident
 
 import zoey
 from zoey.arrays import Tokens
@@ -55,7 +55,7 @@ def billion_rows(path: Path) -> Iterator[list[str]]:
     with zoey.Organism.open(path) as model:
         for stop in STOPS:
             progress = model.train(up_to(train, stop - model.tokens_seen))
-            resident = int(Path("/proc/self/status").read_text().partition("RssAnon:")[2].split()[0])
+            memory = resident()
             scores = [
                 f"{model.eval(each, probe=False).perplexity:.1f}" for each in ([*itertools.chain(*held)], held[0])
             ]
@@ -64,7 +64,7 @@ def billion_rows(path: Path) -> Iterator[list[str]]:
                 f"{model.tokens_seen / 1e6:,.0f}",
                 f"{model.eval([*itertools.chain(*held)]).perplexity:.2f}",
                 *scores,
-                *(f"{path.stat().st_size:,}", f"{resident >> 10}"),
+                *(f"{path.stat().st_size:,}", f"{memory}"),
                 *(f"{progress.tokens / progress.seconds / 1e6:.1f}", f"{error:.0e}"),
             ]
 

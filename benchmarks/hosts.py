@@ -31,8 +31,8 @@ from zoey.parallel import thread_count
 
 LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NEW_TOKENS, END = 128, 2
-PRACTISED, TIMED, REPLAYED = 24, 5, 24  # prompts of each workload
-LOOKUPS = ((3, 2), (10, 2), (10, 3), (16, 4))  # tokens that are drafted, and the longest match
+PRACTISED, REPLAYED, TIMED, QUICKLY_TIMED = 24, 20, 4, 10  # prompts of each workload
+LOOKUPS = ((2, 3), (8, 3), (10, 3), (24, 4))  # two for each host: the tokens that are drafted, and the longest match
 TEMPERATURE, OTHER_TEMPERATURE = 0.8, 0.9
 
 Prompts = dict[str, list[list[int]]]
@@ -83,18 +83,20 @@ def speed_rows(host: str, results: dict[str, dict[str, Timed]]) -> Iterator[list
         return sum(map(len, timed.replies)) / timed.seconds
 
     ratios = {name: [speed(row[name]) / speed(row["plain"]) for row in results.values()] for name in results["JSON"]}
-    best = max(ratios.keys() - {"plain", "Zoey"}, key=lambda name: np.mean(ratios[name]))
-    for (workload, row), theirs, ours in zip(results.items(), ratios[best], ratios["Zoey"], strict=True):
+    best = max(ratios.keys() - {"plain", "again", "Zoey"}, key=lambda name: np.mean(ratios[name]))
+    for number, (workload, row) in enumerate(results.items()):
+        again, theirs, ours = (ratios[name][number] for name in ("again", best, "Zoey"))
         same = [sum(map(list.__eq__, row[name].replies, row["plain"].replies)) for name in (best, "Zoey")]
         yield [
             host,
             workload,
             f"{speed(row['plain']):.0f}",
+            f"{again:.2f}",
             f"{theirs:.2f}",
             f"**{ours:.2f}**",
-            f"{same[0]}, {same[1]}",
+            f"{same[0]} and {same[1]} of {len(row['plain'].replies)}",
         ]
-    yield [host, "Mean", "", f"{np.mean(ratios[best]):.2f} ({best})", f"**{np.mean(ratios['Zoey']):.2f}**", ""]
+    yield [host, "Mean", "", "", f"{np.mean(ratios[best]):.2f} ({best})", f"**{np.mean(ratios['Zoey']):.2f}**", ""]
 
 
 def sameness(llm: Any, samples: list[Exchange], temperature: float) -> float:
@@ -169,13 +171,16 @@ def main() -> None:
     print_table(["Workload", *header, "Zoey, tree, untrained"], rows)
 
     for_llama_cpp.speculate(drafted, model)
-    llamas = {"plain": plain, "Zoey": drafted}
-    for most, match in ((1, 3), *LOOKUPS[:2]):
+    llamas = {"plain": plain, "again": load(), "Zoey": drafted}
+    for most, match in LOOKUPS[:2]:
         llamas[f"{most} after {match}"] = load(draft_model=LlamaPromptLookupDecoding(match, most), logits_all=True)
     rows = [
         *speed_rows(
             "llama-cpp-python",
-            race(timed, {name: functools.partial(by_llama_cpp, each) for name, each in llamas.items()}),
+            race(
+                prompts("valid", QUICKLY_TIMED),
+                {name: functools.partial(by_llama_cpp, each) for name, each in llamas.items()},
+            ),
         )
     ]
 
@@ -184,14 +189,24 @@ def main() -> None:
     with for_transformers.speculate(twin, model, tokenizer):
         decoders: dict[str, Decoder] = {
             "plain": functools.partial(by_transformers, llm),
+            "again": functools.partial(by_transformers, llm),
             "Zoey": functools.partial(by_transformers, twin),
         }
-        for most, match in LOOKUPS[1:]:
+        for most, match in LOOKUPS[2:]:
             lookup: dict[str, Any] = {"prompt_lookup_num_tokens": most, "max_matching_ngram_size": match}
             decoders[f"{most} after {match}"] = functools.partial(by_transformers, llm, **lookup)
         rows += speed_rows("transformers", race(timed, decoders))
     print_table(
-        ["Host", "Workload", "Plain, tokens a second", "Prompt lookup", "Zoey", f"Same as plain, of {TIMED}"], rows
+        [
+            "Host",
+            "Workload",
+            "Plain, tokens a second",
+            "Plain again",
+            "Prompt lookup",
+            "Zoey",
+            "Their replies that equal the plain one",
+        ],
+        rows,
     )
 
     with for_transformers.speculate(twin, model, tokenizer) as speculation:

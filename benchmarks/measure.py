@@ -1,7 +1,6 @@
 """What the benchmarks share: corpora as ids, timing side by side, and Markdown tables."""
 
 import argparse
-import mmap
 import statistics
 import subprocess
 import sys
@@ -78,5 +77,5 @@ def repeated(job: Callable[[], object], times: int) -> Callable[[], None]:
 
 
 def resident() -> int:
-    """This process's memory, in bytes."""
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    """This process's own memory, in MiB."""
+    return int(Path("/proc/self/status").read_text().partition("RssAnon:")[2].split()[0]) >> 10

@@ -21,7 +21,7 @@ Exchange = tuple[list[int], list[int]]  # a prompt, and its reply
 
 
 class SuffixDrafter:
-    """One request. Unless it is `kept`, its reply leaves the shared tree when it is closed, as Zoey learns none."""
+    """One request. Its reply joins the shared tree."""
 
     def __init__(self, cache: Any, prompt: list[int]) -> None:
         self._cache, self._context = cache, prompt[-DEPTH:]
@@ -35,17 +35,16 @@ class SuffixDrafter:
         self._cache.add_active_response(self, ids)
         self._context = [*self._context, *ids][-DEPTH:]
 
-    def close(self, kept: bool = False) -> None:
+    def forget(self) -> None:
         self._cache.stop_request(self)
-        if not kept:
-            self._cache.evict_cached_response(self)
+        self._cache.evict_cached_response(self)
 
 
 def cache_of(replies: Iterable[list[int]]) -> Any:
     cache = _package().SuffixDecodingCache(DEPTH)
     for reply in replies:
         (drafter := SuffixDrafter(cache, [])).accept(reply)
-        drafter.close(kept=True)
+        cache.stop_request(drafter)
     return cache
 
 

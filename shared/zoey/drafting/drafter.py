@@ -71,6 +71,8 @@ class Drafter:
         self._ends, self._has_ended = {self._tokenizer.end, *ends.tolist()}, False
         self._history, self._length = History(reader=object()), 0
         self._request: Any = None
+        self._nodes = np.empty(MOST_TOKENS, NODE)
+        self._columns = self._nodes["token"], self._nodes["parent"], self._nodes["probability"]
         self._listener = listening(self) if listening else None
         self.extend(prompt)
 
@@ -92,10 +94,11 @@ class Drafter:
             raise OptionError(f"max_tokens must be {MOST_TOKENS} or less, not {count}")
         if not 0 <= (least := _LEAST[bool(tree)] if min_probability is None else min_probability) <= 1:
             raise OptionError(f"min_probability must be from 0 to 1, not {least}")
-        nodes = np.empty(0 if self._has_ended else count, NODE)
+        nodes = self._nodes[: 0 if self._has_ended else count]
         arguments = self._request, bool(tree), min(deepest, count), float(least), nodes
-        nodes = nodes[: int(self._sparse.read_on(kernels.propose, self._history, *arguments))]
-        return Draft(nodes["token"].tolist(), nodes["parent"].tolist(), nodes["probability"].tolist())
+        count = int(self._sparse.read_on(kernels.propose, self._history, *arguments))
+        tokens, parents, probabilities = self._columns
+        return Draft(tokens[:count].tolist(), parents[:count].tolist(), probabilities[:count].tolist())
 
     def accept(self, ids: Any, alternatives: Sequence[Choices | None] | None = None) -> None:
         """Take the ids that the LLM emitted, whether drafted or not.

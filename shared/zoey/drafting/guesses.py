@@ -20,7 +20,7 @@ from zoey.sparse.probe import Probe
 from zoey.sparse.tables import Tables
 
 # For a favourite, and for a copy: of 1, the token's log odds, the log of the copy's length, and its nearness.
-FIRST_WEIGHTS = np.array([[0.3, 1.1, 0, 0], [-0.7, 0.65, 0.65, 0.6]], np.float64)
+FIRST_WEIGHTS = np.array([[0.15, 1, 0, 0], [-0.7, 0.65, 0.65, 0.6]], np.float64)
 _RATES = np.array([0.12, 0.008, 0.015, 0.08])
 _FAINTEST, _SUREST = 1e-6, 0.998
 _SLACK = 0.7  # of the least chance that is wanted, since a correction may raise a lower one to it

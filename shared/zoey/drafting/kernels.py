@@ -18,7 +18,7 @@ from zoey.sparse.tables import Tables
 MOST_TOKENS = 256  # of a draft
 NODE = np.dtype([("token", "i8"), ("parent", "i8"), ("probability", "f8")])
 
-_ROWS = 17  # the most children of one node
+_ROWS = 33  # of one guess: the corrected token, and as many as a usual tree has
 
 
 @kernel
