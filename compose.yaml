@@ -36,6 +36,7 @@ services:
       <<: *environment
       ZOEY_SIZE: ${ZOEY_SIZE:-}
       ZOEY_HALF_LIFE: ${ZOEY_HALF_LIFE:-}
+      ZOEY_NORMALIZE: ${ZOEY_NORMALIZE:-}
       ZOEY_TOKENIZER: ${ZOEY_TOKENIZER:-}
       HF_HOME: /tmp/hub # for a tokenizer from the Hub
       ZOEY_DEFAULT_SIZE: ${ZOEY_TEACHER_URL:+64MiB}

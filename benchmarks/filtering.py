@@ -2,7 +2,8 @@
 
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import kenlm_tools
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 import zoey
 
 SIZE, SETTING, SHARDS = "4MiB", "-o 4 --prune 0 1 3", 4
+LIMIT = 8  # of repetition, in the recipes
 WORDS, MOST = range(40, 201), 500  # in a paragraph, and paragraphs of each kind
 TEMPLATES = (
     "Buy cheap {} online at the best price, with free shipping on all {} orders over ${n}.",
@@ -72,6 +74,27 @@ def filtering_rows(corpus: Path, model: zoey.Organism, foreign: list[str]) -> li
     return [[corpus.name, kind, *map(auc, usual, scores(texts))] for kind, texts in junk(good, foreign).items()]
 
 
+def repetition_rows(corpora: list[Path], languages: Path) -> Iterator[list[str]]:
+    def row(name: str, texts: list[str]) -> list[str]:
+        def over(some: list[str]) -> str:
+            return f"{np.mean([(each.repetition or 0) > LIMIT for each in model.score(some, repetition=True)]):.1%}"
+
+        return [name, f"{len(texts):,}", over(texts), over([f"{text[:200]} " * 3 for text in texts if len(text) > 20])]
+
+    model, by_language = zoey.Organism(), defaultdict[str, list[str]](list)
+    for corpus in corpora:
+        yield row(corpus.name, [*texts_of(part(corpus, "valid"))])
+    for document in zoey.Files(part(languages, "valid")).all_documents():
+        by_language[(document.fields or {})["label"]].append("".join(document.parts))
+    for name, count in (("sentences", 1), ("pages of 20", 20)):
+        texts = [
+            " ".join(each[first : first + count])
+            for each in by_language.values()
+            for first in range(0, len(each), count)
+        ]
+        yield row(f"languages, in {name}", texts)
+
+
 def merging_row(corpus: Path, model: zoey.Organism) -> list[str]:
     shards = [zoey.Organism(SIZE) for _ in range(SHARDS)]
     for index, shard in enumerate(shards):
@@ -86,12 +109,16 @@ def merging_row(corpus: Path, model: zoey.Organism) -> list[str]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--foreign", type=Path, required=True, help="paragraphs in another language")
+    parser.add_argument("--languages", type=Path, required=True, help="a corpus of sentences with a label")
+    parser.add_argument("--others", type=Path, nargs="*", default=[], help="more corpora, for repetition")
     options, filtering, merging = parser.parse_args(), [], []
     for corpus in options.corpora:
         (model := zoey.Organism(SIZE)).train(part(corpus, "train"))
         filtering += filtering_rows(corpus, model, paragraphs(options.foreign))
         merging.append(merging_row(corpus, model))
     print_table(["Corpus", "Junk", "Zoey's perplexity", "KenLM's", "Zoey's repetition"], filtering)
+    header = ["Text", "Documents", f"Over {LIMIT}", "With their start said three times"]
+    print_table(header, [*repetition_rows([*options.corpora, *options.others], options.languages)])
     print_table(["Corpus", "Merged / one pass", "Without the probe"], merging)
 
 

@@ -53,13 +53,13 @@ def build(text: Path, setting: str, model: Path) -> None:
     """Estimate a model over GPT-2's whole vocabulary, and pack it as an 8-bit trie."""
     arpa = model.with_suffix(".arpa")
     common = ["--discount_fallback", "--vocab_pad", GPT2.size, "-S", MEMORY, "-T", model.parent]
-    run(_program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
-    run(_program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
+    run(program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
+    run(program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
 
 
 def probing(trie: Path) -> Path:
     """The model that `build` made, as a probing table."""
-    run(_program("build_binary"), "probing", trie.with_suffix(".arpa"), table := trie.with_suffix(".probing"))
+    run(program("build_binary"), "probing", trie.with_suffix(".arpa"), table := trie.with_suffix(".probing"))
     return table
 
 
@@ -89,14 +89,14 @@ def best(trials: list[Trial], size: str) -> Trial | None:
 
 def losses(model: Path, ids: Tokens) -> list[float]:
     """Each document's -log10 probability."""
-    report = run(_program("query"), "-v", "sentence", model, given=_lines(ids))
+    report = run(program("query"), "-v", "sentence", model, given=_lines(ids))
     return [-float(total) for total in re.findall(rb"Total: (\S+)", report)]
 
 
 def query_seconds(model: Path, ids: Tokens) -> float:
     """As `kenlm_benchmark` times one thread, on ids that it has already looked up, and without loading."""
-    numbered = run(_program("kenlm_benchmark"), "-v", "-m", model, given=_lines(ids))
-    report = run(_program("kenlm_benchmark"), "-q", "-t", 1, "-b", len(ids) + 1, "-m", model, given=numbered)
+    numbered = run(program("kenlm_benchmark"), "-v", "-m", model, given=_lines(ids))
+    report = run(program("kenlm_benchmark"), "-q", "-t", 1, "-b", len(ids) + 1, "-m", model, given=numbered)
     return float(re.findall(rb"Excluding load, CPU: (\S+)", report)[0])
 
 
@@ -111,7 +111,7 @@ def _names() -> NDArray[np.object_]:
 
 
 @functools.cache
-def _program(name: str) -> Path:
+def program(name: str) -> Path:
     source = FOLDER / f"kenlm-{VERSION}"
     if not (source / "build/bin" / name).exists():
         print(f"building KenLM's {name} in {FOLDER}", file=sys.stderr)

@@ -19,7 +19,9 @@ PARTS = {
     "learning": ("order", "evolution", "taught", "resize"),
     "scale": ("scale",),
     "vocabularies": ("vocabularies",),
-    "filtering": ("filtering", "merging"),
+    "filtering": ("filtering", "repetition", "merging"),
+    "classifying": ("classifying",),
+    "selecting": ("selecting", "fitting"),
     "drafting": ("drafting",),
     "hosts": ("workloads", "hosts", "sampling"),
     "speed": ("speed",),
@@ -45,7 +47,22 @@ def command(part: str, data: Path) -> list[object]:
         case "vocabularies":
             return ["vocabularies.py", *corpora, *map(debian.corpus, ("russian-manuals", "japanese-manuals"))]
         case "filtering":
-            return ["filtering.py", *corpora, "--foreign", debian.corpus("german-quotes") / "train.jsonl"]
+            others = data / "news", data / "replies", *map(debian.corpus, ("russian-manuals", "japanese-manuals"))
+            foreign = debian.corpus("german-quotes") / "train.jsonl"
+            return [
+                "filtering.py",
+                *corpora,
+                "--foreign",
+                foreign,
+                "--languages",
+                data / "languages",
+                "--others",
+                *others,
+            ]
+        case "classifying":
+            return ["classifying.py", data / "news", data / "languages"]
+        case "selecting":
+            return ["selecting.py", data]
         case "endless":
             return ["endless.py", books, chat]
         case "learning":

@@ -87,7 +87,6 @@ def test_a_bad_model_gets_one_line_and_is_never_overwritten(tmp_path, model_file
         (["train", "model.zoey", "-o", "new.zoey"], "is a model, and not text"),
         (["train", ROOT / "tests/released/0.1.0/model.json", "-o", "new.zoey"], "is a model, and not text"),
         (["info", ROOT / "tests/released/0.1.0/model.trinity"], "is Trinity's model"),
-        (["eval", "https://me:secret@127.0.0.1/model.zoey", "a.txt"], "https://127.0.0.1/model.zoey is a URL"),
         (["eval", "missing.zoey", "a.txt"], "does not exist"),
         (["generate", "model.zoey", "a", "--temperature", "nan"], "temperature"),
     ],

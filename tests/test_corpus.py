@@ -34,13 +34,12 @@ def test_scores_equal_eval_wherever_a_document_stands(trained, english):
     assert scores == trained.score(documents[::-1], repetition=True, against=other, threads=1)[::-1]
     assert scores == trained.score([encode(each) for each in documents], repetition=True, against=other, threads=5)
     for document, score in zip(documents, scores, strict=True):
-        masked, probed = trained.eval([document], probe=False), trained.eval([document])
+        masked = trained.eval([document], probe=False)
         assert (score.tokens, score.perplexity, score.bits_per_byte) == (
             masked.tokens,
             masked.perplexity,
             masked.bits_per_byte,
         )
-        assert score.repetition == pytest.approx(masked.perplexity / probed.perplexity)
         assert score.difference == pytest.approx(
             np.log2(masked.perplexity / other.eval([document], probe=False).perplexity)
         )

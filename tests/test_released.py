@@ -14,8 +14,8 @@ from released.make import scores
 
 import zoey
 from zoey.inputs import warehouse
-from zoey.organism.formats import FORMAT
 from zoey.store import archive
+from zoey.store.versions import FORMAT
 from zoey.trinity import file as trinity_file
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/released").glob("*/expected.json"))

@@ -128,6 +128,7 @@ class Trainer(Service):
                     self._config,
                     named,
                     self.settings.half_life,
+                    self.settings.normalize,
                 )
             state = state or await asyncio.to_thread(self._new_state, named)
             state.set_swarm_every(self.settings.swarm_every)
@@ -142,7 +143,9 @@ class Trainer(Service):
 
     def _new_state(self, tokenizer: str | None) -> State:
         size = self._size or parse_size(self.settings.default_size)
-        state = State.new(size, self.settings.seed or 0, self._config, tokenizer, self.settings.half_life)
+        state = State.new(
+            size, self.settings.seed or 0, self._config, tokenizer, self.settings.half_life, self.settings.normalize
+        )
         state.set_swarm_every(self.settings.swarm_every)
         return state
 

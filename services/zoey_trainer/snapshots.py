@@ -4,7 +4,8 @@ import asyncio
 import functools
 import time
 
-from zoey.organism.training import SAVE_STEPS, WORK_PER_SAVE
+from zoey.defaults import WORK_PER_SAVE
+from zoey.organism.training import SAVE_STEPS
 from zoey.settings import Settings
 from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings, Serving

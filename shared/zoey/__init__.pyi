@@ -3,6 +3,12 @@ from . import swarm as swarm
 from . import trinity as trinity
 from . import vsa as vsa
 from .classic import StepReport as StepReport
+from .classifier.model import Classifier as Classifier
+from .classifier.results import Accuracy as Accuracy
+from .classifier.results import Classified as Classified
+from .classifier.results import ClassifierInfo as ClassifierInfo
+from .classifier.results import Learnt as Learnt
+from .classifier.results import Reasons as Reasons
 from .config import Config as Config
 from .drafting.drafter import Draft as Draft
 from .drafting.drafter import Drafter as Drafter
@@ -11,6 +17,7 @@ from .errors import ModelError as ModelError
 from .errors import OptionError as OptionError
 from .errors import ZoeyError as ZoeyError
 from .inputs.files import Files as Files
+from .models import load as load
 from .organism.context import Context as Context
 from .organism.explanation import Explained as Explained
 from .organism.model import Info as Info

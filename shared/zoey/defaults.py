@@ -5,6 +5,7 @@ TAUGHT_SIZE = "64MiB"  # with a live teacher, whose text never ends
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 FORMATS = ("text", "jsonl", "json", "csv", "tsv", "wet", "parquet", "arrow")
 SAVE_EVERY = 30.0  # seconds
+WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 SWARM_EVERY = 64  # windows
 PORT = 50051  # the trainer's; the other services count up from it
 IF_UNSURE = ("stop", "learn", "skip")  # what to do with a file that a model may have learnt; the first is the default

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from zoey.cli import chat, corpus, draft, explain, merge, plot, read, resize, services, train, trinity
+from zoey.cli import chat, corpus, cutoffs, draft, explain, merge, plot, read, resize, services, train, trinity
 from zoey.cli.output import Notices, say
 from zoey.errors import ZoeyError
 from zoey.settings.command import App
@@ -19,12 +19,13 @@ _HINTS = {
     "Got unexpected extra": "put a text of several words in quotes, or ",
 }
 
-app = App(help="Zoey learns text into a file that never grows, then scores, predicts and completes it.")
+app = App(help="Zoey learns text into a file that never grows, then scores, classifies, predicts and completes it.")
 app.command()(train.train)
 app.command("eval")(read.evaluate)
 app.command()(corpus.score)
+app.command()(corpus.classify)
 app.command("filter")(corpus.keep)
-app.command()(corpus.cutoffs)
+app.command()(cutoffs.cutoffs)
 app.command()(read.predict)
 app.command()(read.generate)
 app.command()(chat.chat)

@@ -1,26 +1,26 @@
-"""`zoey score`, `zoey filter` and `zoey cutoffs`."""
+"""`zoey score`, `zoey classify` and `zoey filter`."""
 
-import math
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import zoey
-from zoey.cli.options import Inputs, Json, Model, open_files
-from zoey.cli.output import say, to_json
+from zoey.cli.options import Against, By, Inputs, Model, open_files
+from zoey.cli.output import say
 from zoey.settings import READING, SHARDING, Settings
 from zoey.settings.options import taking
 
-Against = Annotated[
-    str | None,
-    Option(metavar="MODEL", help="Compare with this model, in bits a token; with another tokenizer, a byte."),
-]
+if TYPE_CHECKING:
+    from zoey.corpus.jobs import Tally
+    from zoey.corpus.judge import Judge
+
 Output = Annotated[
     str | None,
     Option("-o", "--output", metavar="PATH", help="A file, such as out.jsonl.gz; or a folder, for one an input."),
 ]
 OutputFormat = Annotated[str | None, Option(metavar="KIND", help="Convert to this; the kinds are those of --format.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before the names of the fields that are added.")]
+Most = Annotated[float | None, Option(metavar="X", help="Drop a text above this.")]
 
 
 @taking(*READING, *SHARDING, "threads")
@@ -30,17 +30,56 @@ def score(
     inputs: Inputs,
     repetition: Annotated[bool, Option("--repetition", help="Also say how much each document repeats itself.")] = False,
     against: Against = None,
+    buckets: Annotated[bool, Option("--buckets", help="Also say which third it is in: head, middle or tail.")] = False,
+    by: By = None,
     output: Output = None,
     output_format: OutputFormat = None,
     prefix: Prefix = "",
 ) -> None:
     """Write each document as it came, with its scores added."""
-    from zoey.corpus import Judge, Scoring, run
+    from zoey.corpus.judge import Judge
 
-    with open_files(inputs, settings, [model, against, output]) as files:
-        run(Scoring(Judge.of(model, against, repetition, settings.threads), prefix), files, output, None, output_format)
+    if (judge := Judge(model, against, repetition, settings.threads, by)).classifies:
+        raise zoey.ModelError(f"{model} is a classifier, which gives no perplexity; use zoey classify")
+    _add_fields(judge, settings, inputs, buckets, output, output_format, prefix)
+
+
+@taking(*READING, *SHARDING, "threads")
+def classify(
+    settings: Settings,
+    model: Model,
+    inputs: Inputs,
+    by: By = None,
+    output: Output = None,
+    output_format: OutputFormat = None,
+    prefix: Prefix = "",
+) -> None:
+    """Write each document as it came, with its predicted label and the confidence in that."""
+    from zoey.corpus.judge import Judge
+
+    if not (judge := Judge(model, threads=settings.threads, by=by)).classifies:
+        raise zoey.ModelError(f"{model} predicts text, and has no labels; make a classifier with zoey train --label")
+    _add_fields(judge, settings, inputs, False, output, output_format, prefix)
+
+
+def _add_fields(
+    judge: "Judge",
+    settings: Settings,
+    inputs: list[str],
+    buckets: bool,
+    output: str | None,
+    format: str | None,
+    prefix: str,
+) -> None:
+    from zoey.corpus import jobs, outputs, rules, shares
+
+    with open_files(inputs, settings, [*judge.paths, output]) as files:
+        cutoffs = shares.cutoffs(judge, files, rules.Rules(), [1 / 3, 2 / 3]) if buckets else None
+        outputs.run(jobs.Scoring(judge, prefix, cutoffs), files, output, None, format)
     if output and files.offered:
-        say(f"scored {files.offered - files.skipped:,} documents into {output}")
+        say(
+            f"{'classified' if judge.classifies else 'scored'} {files.offered - files.skipped:,} documents into {output}"
+        )
 
 
 @taking(*READING, *SHARDING, "threads")
@@ -48,55 +87,60 @@ def keep(
     settings: Settings,
     model: Model,
     inputs: Inputs,
-    max_perplexity: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
-    max_repetition: Annotated[float | None, Option(metavar="X", help="Drop a document above this.")] = None,
+    share: Annotated[
+        str | None, Option("--keep", metavar="SHARE", help="Keep the best of all inputs: 30%, 10-40%, or head,middle.")
+    ] = None,
+    max_perplexity: Most = None,
+    max_repetition: Most = None,
+    min_tokens: Annotated[int | None, Option(metavar="N", min=0, help="Drop a text with fewer.")] = None,
     against: Against = None,
     max_difference: Annotated[
-        float | None, Option(metavar="X", help="With --against, drop one above this.  [default: 0]")
+        float | None, Option(metavar="X", help="With --against; a limit.  [default: 0, without --keep]")
     ] = None,
+    keep_label: Annotated[
+        list[str] | None, Option(metavar="NAME", help="With a classifier, keep this label. It may be repeated.")
+    ] = None,
+    min_confidence: Annotated[
+        float | None, Option(metavar="X", help="With a classifier, drop a text below this.")
+    ] = None,
+    by: By = None,
     output: Output = None,
     rejected: Annotated[str | None, Option(metavar="PATH", help="Keep what is dropped here, with the reason.")] = None,
     output_format: OutputFormat = None,
     prefix: Prefix = "",
 ) -> None:
-    """Write the documents that pass, as they came."""
-    from zoey.corpus import Filtering, Judge, run
+    """Write the documents that pass, as they came; or with --by, without their parts that do not."""
+    from zoey.corpus import jobs, outputs, shares
+    from zoey.corpus.judge import Judge
+    from zoey.corpus.rules import Rules
 
     if max_difference is not None and not against:
         raise zoey.OptionError("--max-difference needs --against")
-    asked = {
-        "perplexity": max_perplexity,
-        "repetition": max_repetition,
-        "difference": (max_difference or 0) if against else None,
-    }
-    limits = {name: limit for name, limit in asked.items() if limit is not None}
-    if not limits or any(map(math.isnan, limits.values())):
-        raise zoey.OptionError("give --against, or a number for --max-perplexity or --max-repetition; see zoey cutoffs")
-    with open_files(inputs, settings, [model, against, output, rejected]) as files:
-        job = Filtering(Judge.of(model, against, "repetition" in limits, settings.threads), prefix, limits)
-        run(job, files, output, rejected, output_format)
-    if job.seen or not output:
-        say(f"kept {job.kept:,} of {job.seen:,} documents")
-    if against and job.seen and not job.kept:
+    bounds = None if share is None else shares.parse_share(share)
+    wanted = [*map(zoey.Classifier.name_of, keep_label or ())]
+    max_difference = 0 if against and max_difference is None and not bounds else max_difference
+    rules = Rules(
+        max_perplexity, max_repetition, max_difference, min_tokens, () if bounds else tuple(wanted), min_confidence
+    )
+    if rules == Rules() and not bounds:
+        raise zoey.OptionError("say what to keep: --keep 30%, --against, --keep-label, or a limit from zoey cutoffs")
+    judge = Judge(model, against, max_repetition is not None, settings.threads, by, wanted)
+    rules.refuse_unfit(judge.classifies)
+    if bounds and judge.classifies and not wanted:
+        raise zoey.OptionError("a classifier's share is of the texts likeliest to have a label; add --keep-label")
+    with open_files(inputs, settings, [*judge.paths, output, rejected]) as files:
+        job = jobs.Filtering(
+            judge, prefix, rules, bounds, shares.cutoffs(judge, files, rules, bounds) if bounds else None
+        )
+        outputs.run(job, files, output, rejected, output_format)
+    if job.spans.seen:
+        say(_summary(job.spans, f"{by}s"))
+    if job.documents.seen or not output:
+        say(_summary(job.documents, "documents"))
+    if against and job.documents.seen and not job.documents.kept and not bounds:
         say(f"if {against} has learnt these documents, it favours them all; train it on others of their kind")
 
 
-@taking(*READING, "threads")
-def cutoffs(
-    settings: Settings,
-    model: Model,
-    inputs: Inputs,
-    against: Against = None,
-    sample: Annotated[int, Option(metavar="N", min=1, max=10**7, help="Documents, drawn evenly from all.")] = 10_000,
-    json: Json = False,
-) -> None:
-    """Show percentiles of the scores, to choose filter's limits."""
-    from zoey.corpus import Judge, percentiles
-
-    with open_files(inputs, settings, [model, against]) as files:
-        table = percentiles(Judge.of(model, against, True, settings.threads), files, sample)
-    if json:
-        return print(to_json(table))
-    print("percentile" + "".join(f"{name:>12}" for name in table))
-    for percent in table["perplexity"]:
-        print(f"{percent:10}" + "".join(f"{column[percent]:12.3f}" for column in table.values()))
+def _summary(tally: "Tally", what: str) -> str:
+    dropped = ", ".join(f"{rule} {count:,}" for rule, count in tally.dropped.most_common())
+    return f"kept {tally.kept:,} of {tally.seen:,} {what}" + (dropped and f"; dropped, by reason: {dropped}")

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import zoey
+from zoey.cli import labels
 from zoey.cli.options import Json, Model, NoProbe, Text
 from zoey.cli.output import printable, to_json, write_report
 
@@ -18,6 +19,7 @@ background: #fff } .text { white-space: pre-wrap; overflow-wrap: anywhere; font-
 .text span { border-right: 1px solid #fff } table { border-collapse: collapse } th { text-align: left }
 td, th { padding: 0 .6em; border-bottom: 1px solid #fff } td:first-child { white-space: pre; font-family: monospace }
 td:nth-child(2) { text-align: right }"""
+_HEAD = f'<!doctype html><meta charset="utf-8"><title>Zoey explains</title><style>{_STYLE}</style>'
 
 
 def explain(
@@ -29,14 +31,37 @@ def explain(
     no_probe: NoProbe = False,
     json: Json = False,
 ) -> None:
-    """Colour a text by surprise, and show what predicted each token."""
-    tokens = zoey.Organism.load(model).explain(text, probe=not no_probe)
+    """Colour a text by surprise, and show what predicted each token; or the words behind a label."""
+    if isinstance(loaded := zoey.load(model), zoey.Classifier):
+        if no_probe:
+            raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
+        return _explain_label(loaded.explain(text), page, json)
+    tokens = loaded.explain(text, probe=not no_probe)
     if page:
         write_report(page, _page(tokens).encode())
     if json:
         print(to_json(tokens))
     elif not page:
         _print(tokens)
+
+
+def _explain_label(reasons: "zoey.Reasons", page: Path | None, json: bool) -> None:
+    if page:
+        spans = (
+            f'<span style="background: {_shade(_MOST_BITS / 2 - 4 * word.bits)}" title="{word.bits:.2f} bits">'
+            f"{html.escape(printable(word.text))}</span>"
+            for word in reasons.words
+        )
+        heading = (
+            f"{reasons.predicted}, with a confidence of {reasons.confidence:.3f}. Green speaks for it, and red for"
+        )
+        heading, words = html.escape(f"{heading} {reasons.runner_up}."), " ".join(spans)
+        body = f'<p>{heading}\n<p class="text">{words}</p>\n'
+        write_report(page, f"{_HEAD}\n{body}".encode())
+    if json:
+        print(to_json(reasons))
+    elif not page:
+        labels.print_reasons(reasons)
 
 
 def _print(tokens: list["zoey.Explained"]) -> None:
@@ -66,7 +91,7 @@ def _page(tokens: list["zoey.Explained"]) -> str:
     legend = " ".join(f'<span style="background: {_shade(bits)}">&ensp;{bits}&ensp;</span>' for bits in range(0, 17, 4))
     return "\n".join(
         [
-            f'<!doctype html><meta charset="utf-8"><title>Zoey explains</title><style>{_STYLE}</style>',
+            _HEAD,
             f"<p>{_summary(tokens)}. Bits of surprise: {legend}",
             f'<p class="text">{"".join(spans)}</p>',
             "<table><tr><th>token<th>bits<th>predicted by",

@@ -10,7 +10,7 @@ from zoey.cli.output import printable, save_over
 
 
 def merge(
-    models: Annotated[list[Path], Argument(metavar="MODEL", help="Of one size and settings.")],
+    models: Annotated[list[str], Argument(metavar="MODEL", help="Of one size and settings.")],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The merged model.")],
     weights: Annotated[
         str | None, Option(metavar="A,B,...", help="How much each counts.  [default: all alike]")
@@ -21,12 +21,19 @@ def merge(
     ] = False,
 ) -> None:
     """Make one model of several, such as shards."""
-    if output.exists() and any(model.exists() and model.samefile(output) for model in models):
+    from zoey.inputs.downloads import local
+    from zoey.models import is_classifier
+
+    if output.exists() and any(model.exists() and model.samefile(output) for model in map(Path, models)):
         raise zoey.OptionError(f"the output {output} is also an input, and would be counted again; choose another name")
     try:
         shares = [float(weight) for weight in weights.split(",")] if weights else None
     except ValueError:
         raise zoey.OptionError(f"{weights!r} is not a list of weights; write one such as 3,1") from None
-    merged = zoey.Organism.merge(models, shares, allow_overlap=allow_overlap)
+    kind = zoey.Classifier if is_classifier(local(models[0])) else zoey.Organism
+    merged = kind.merge(models, shares, allow_overlap=allow_overlap)
     save_over(merged, output, force)
-    print(printable(f"{output}: merged, with {merged.tokens_seen:,} tokens"))
+    learnt = (
+        f"{len(merged.labels):,} labels" if isinstance(merged, zoey.Classifier) else f"{merged.tokens_seen:,} tokens"
+    )
+    print(printable(f"{output}: merged, with {learnt}"))

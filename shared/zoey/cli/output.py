@@ -6,8 +6,8 @@ import logging
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import zoey
 from zoey.errors import ModelError, OptionError
 from zoey.store.atomic import Writer
 from zoey.text.terminal import printable
@@ -46,7 +46,7 @@ def write_report(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def save_over(model: "zoey.Organism", path: Path, force: bool) -> None:
+def save_over(model: Any, path: Path, force: bool) -> None:
     """Unless forced, it replaces only an earlier stage of the same model."""
     if path.is_file() and not force and not model.continues(model.load(path)):
         raise ModelError(

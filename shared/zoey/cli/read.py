@@ -7,7 +7,8 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Inputs, Json, Model, NoProbe, Text, open_files
+from zoey.cli import labels
+from zoey.cli.options import Inputs, Json, Label, Model, NoProbe, Text, open_files
 from zoey.cli.output import print_fields, printable, to_json
 from zoey.settings import READING, Settings
 from zoey.settings.options import taking
@@ -20,13 +21,19 @@ def evaluate(
     model: Model,
     inputs: Inputs,
     no_probe: NoProbe = False,
+    label: Label = None,
     json: Json = False,
 ) -> None:
-    """Measure perplexity and bits per byte, without learning."""
-    with open_files(inputs, settings, [model]) as files:
-        result = zoey.Organism.load(model).eval(files, probe=not no_probe, threads=settings.threads)
+    """Measure perplexity and bits per byte, or a classifier's accuracy, without learning."""
+    loaded, options = zoey.load(model), {"probe": False} if no_probe else {}
+    if isinstance(loaded, zoey.Classifier) and no_probe:
+        raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
+    with open_files(inputs, settings, [model], label) as files:
+        result = loaded.eval(files, threads=settings.threads, **options)
     if json:
         print(to_json(result))
+    elif isinstance(result, zoey.Accuracy):
+        labels.print_accuracy(result)
     else:
         print_fields(dataclasses.asdict(result))
 
@@ -61,15 +68,17 @@ def generate(
 
 def info(model: Model, json: Json = False) -> None:
     """Show a model's size, age, digest, fullness and swarms."""
-    result = zoey.Organism.load(model).info()
+    result = zoey.load(model).info()
     if json:
         return print(to_json(result))
+    if isinstance(result, zoey.ClassifierInfo):
+        return labels.print_info(result)
     fields = dataclasses.asdict(result)
     del fields["agents"], fields["heads"], fields["swarm"]
     fields["size"], fields["seed"] = result.size and format_size(result.size), str(result.seed)
     fields["tokenizer"] += f" ({fields.pop('tokenizer_fingerprint')}), with {fields.pop('vocabulary'):,} ids"
     fields["shards"] = " ".join(result.shards) or None
-    fields["finished"] = "yes" if result.finished else "no"
+    fields["finished"], fields["normalize"] = ("yes" if each else "no" for each in (result.finished, result.normalize))
     for name, share in result.heads.items():
         table = "token table" if name.startswith("k") else "group table"
         fields[table] = f"{fields.get(table, '')}  {name} {share:.0%}".strip()

@@ -8,7 +8,8 @@ from typer import Option
 
 import zoey
 from zoey import defaults
-from zoey.cli.options import Inputs, open_files
+from zoey.cli import labels
+from zoey.cli.options import Inputs, Label, open_files
 from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
 from zoey.settings import MODEL, READING, SHARDING, Settings
@@ -22,18 +23,33 @@ def train(
     output: Annotated[
         str, Option("-o", "--output", metavar="MODEL", help="NAME.zoey, or NAME.json for the classic one.")
     ],
+    label: Label = None,
+    description: Annotated[str | None, Option(metavar="TEXT", help="What the model is, for zoey info.")] = None,
+    licence: Annotated[
+        str | None, Option("--licence", "--license", metavar="NAME", help="The model's licence.")
+    ] = None,
     passes: Annotated[int | None, Option(metavar="N", help="Learn the inputs N times, seen before or not.")] = None,
     log: Annotated[Path | None, Option(metavar="FILE", help="Append progress and swarm steps, as JSON Lines.")] = None,
     save_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = defaults.SAVE_EVERY,
     samples: Annotated[bool, Option("--samples", help="At each save, show her continuing the latest text.")] = False,
 ) -> None:
-    """Learn text. Ctrl-C saves, and the same command resumes."""
+    """Learn text, or with --label its labels. Ctrl-C saves, and the same command resumes."""
     from zoey.config import parse_settings
+    from zoey.models import is_classifier
 
     if log and log.resolve() in {path.resolve() for path in map(Path, [output, *inputs])}:
         raise zoey.OptionError(f"the log {log} is also the model or an input; choose another name")
     if "-" in inputs and sys.stdin.isatty():
         say("reading what you type; Ctrl-D ends it")
+    if label is not None or is_classifier(Path(output)):
+        if any((settings.half_life, settings.set, settings.swarm_every, log, samples)):
+            raise zoey.OptionError("a classifier takes none of --half-life, --set, --swarm-every, --log and --samples")
+        with (
+            open_files(inputs, settings, [], label) as files,
+            zoey.Classifier.open(output, settings.size) as classifier,
+        ):
+            classifier.describe(description, licence)
+            return labels.train(classifier, files, output, settings, passes, save_every)
     config = parse_settings(settings.set)
 
     with (
@@ -45,9 +61,11 @@ def train(
             config=config,
             tokenizer=settings.tokenizer,
             half_life=settings.half_life,
+            normalize=settings.normalize,
         ) as model,
         Monitor(log) as monitor,
     ):
+        model.describe(description, licence)
         before = model.tokens_seen
         try:
             done = model.train(

@@ -13,7 +13,7 @@ from zoey.corpus.destinations import Destination, Target
 from zoey.corpus.jobs import Filtering, Scoring
 from zoey.corpus.plans import Plan, refuse_loops
 from zoey.corpus.results import Result
-from zoey.corpus.writers import Writer, writer_of
+from zoey.corpus.writers import Kind, Writer, writer_of
 from zoey.errors import InputError
 from zoey.hashes import short_hash
 from zoey.inputs.documents import Reader
@@ -30,7 +30,7 @@ Job = Scoring | Filtering
 @dataclass(eq=False)
 class _Output:
     target: Target
-    added: Mapping[str, type]
+    added: Mapping[str, Kind]
     result: Result | None  # None for stdout or a device
     is_of_all: bool  # inputs, and not one in a folder
 
@@ -81,9 +81,10 @@ def _planned(job: Job, files: Files, output: str | None, rejected: str | None, f
     targets = [destination.targets(looks, files.shard) for destination in destinations]
     plan = Plan(files, [*itertools.chain(*targets)])
     work: _Work = {source: [] for source in looks}
+    cutoffs = short_hash(sorted(job.cutoffs.items())) if job.cutoffs else 0
     for number, (destination, own) in enumerate(zip(destinations, targets, strict=True)):
         identity = short_hash(job.identity(), files.options(), destination.asked, number)
-        for target, result in zip(own, plan.results(destination, own, identity), strict=True):
+        for target, result in zip(own, plan.results(destination, own, identity, cutoffs), strict=True):
             planned = _Output(target, added[number], result, not destination.is_folder)
             for source in target.sources:
                 work[source].append(planned)

@@ -46,19 +46,19 @@ class Plan:
         if looped := [source for each in targets for source in each.sources if Path(source.location) in self._paths]:
             raise OptionError(f"{looped[0]} is both an input and an output; write somewhere else")
 
-    def results(self, destination: Destination, targets: list[Target], job: int) -> list[Result | None]:
+    def results(self, destination: Destination, targets: list[Target], job: int, cutoffs: int) -> list[Result | None]:
         """One for each target, but None for stdout or a device."""
         files, path = self._files, destination.path
         if not path or is_device(path):
             return [None]
         if not destination.is_folder:
             shard = files.shard if files.shard[1] > 1 else files.file_shard
-            return [Result(path, job, shard, Origin(targets[0].sources, self._named()), optional=False)]
+            return [Result(path, job, cutoffs, shard, Origin(targets[0].sources, self._named()), optional=False)]
         results, new = list[Result | None](), list[Origin]()
         for output, form, (source,) in targets:
             assert output
             origin = self._origins.setdefault(source, Origin([source]))  # so that it is hashed once
-            results.append(Result(output, job, files.shard, origin, optional=form.format == "text"))
+            results.append(Result(output, job, cutoffs, files.shard, origin, optional=form.format == "text"))
             new += [] if output.exists() else [origin]
         _review([each for each in outputs_in(path) if each.resolve() not in self._paths], job, files.shard, new)
         return results

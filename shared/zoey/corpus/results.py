@@ -67,10 +67,13 @@ class Result:
     An output that is `optional` is not left empty: only its receipt says that it is finished.
     """
 
-    def __init__(self, path: Path, job: int, shard: tuple[int, int], origin: Origin, optional: bool) -> None:
+    def __init__(
+        self, path: Path, job: int, cutoffs: int, shard: tuple[int, int], origin: Origin, optional: bool
+    ) -> None:
         self.path, self._job, self._shard, self._origin, self._optional = path, job, shard, origin, optional
         self._receipt, self._found = read_receipt(path) if optional or path.exists() else None, ""
-        self.finished = self._inspect() if path.exists() else self._came_to_nothing()
+        self._cutoffs, is_whole = cutoffs, self._inspect() if path.exists() else self._came_to_nothing()
+        self.finished = bool(is_whole and self._receipt and self._receipt.cutoffs == cutoffs)
 
     def _came_to_nothing(self) -> bool:
         if not (receipt := self._receipt) or (receipt.job, receipt.shard, receipt.output.sha256) != (
@@ -143,7 +146,15 @@ class Result:
     def _new_receipt(self, contents: Contents, output: Contents) -> Receipt:
         path = self.path.resolve()
         source, mode = self._origin.seen_from(path.parent), widest_mode(path, self._barriers)
-        return Receipt(job=self._job, shard=self._shard, source=source, input=contents, output=output, mode=mode)
+        return Receipt(
+            job=self._job,
+            shard=self._shard,
+            source=source,
+            input=contents,
+            output=output,
+            mode=mode,
+            cutoffs=self._cutoffs,
+        )
 
     def _narrow(self) -> None:
         """An output keeps its mode, but loses the readers that its input has lost since."""

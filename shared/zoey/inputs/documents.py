@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from zoey.errors import InputError
+from zoey.inputs import records
 from zoey.inputs.containers import BadFile, Content
-from zoey.inputs.fields import Fields
+from zoey.inputs.fields import Fields, value_of
 from zoey.inputs.shards import Dealer
 
 # What the caller needs beside each text: nothing, the rest of its record, or a whole text file's own bytes too.
@@ -23,6 +25,7 @@ class Document(Struct, frozen=True, gc=False):  # a NamedTuple takes three times
     raw: Any = None  # as it stands in its file, in a form that its reader chooses
     shard: int = 0
     bad: str = ""  # why it is a bad record, which has no text
+    edited: str = ""  # the field that has been given another text
 
     @property
     def place(self) -> str:
@@ -63,6 +66,19 @@ class Reader:
     def record(self, document: Document) -> dict[str, Any]:
         """All its fields, for a writer of another format."""
         return document.fields or {}
+
+    def value(self, document: Document, name: str) -> Any:
+        """One of its fields, or ABSENT. Raises BadRecord if that is unclear."""
+        return value_of(self.record(document), name)
+
+    def rewritten(self, document: Document, text: str) -> Document:
+        """The document with another text. Raises BadRecord unless that is one string of its record."""
+        path = self.fields.path_in(record := document.fields or {"text": ""})
+        edited = replace(document, parts=[text], fields=records.with_value(record, path, text), edited=str(path[0]))
+        return replace(edited, raw=self.raw_with(document, path, text))
+
+    def raw_with(self, document: Document, path: records.Path, text: str) -> Any:
+        return document.raw
 
     def as_it_came(self, document: Document) -> Iterable[str]:
         """A bad record's text, in parts."""

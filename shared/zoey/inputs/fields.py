@@ -17,7 +17,7 @@ SYSTEM = "system"  # some chats have their first message beside the others
 REPLY_FIELDS = ("choices", "response.body.choices")  # of a saved response, and of a line of a batch's results
 USUAL_NAMES = {"text", "content", "body", "sentence", "document", "article", "review", "comment", "message"}
 BREAK = "\n\n"  # between fields, messages and paragraphs
-_ABSENT = object()
+ABSENT = object()
 
 AS_PANDAS = "as pandas can write; save it with orient='records'"
 _LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*(\{\s*["']|"\{|\]\s*$)""")
@@ -47,8 +47,8 @@ class Fields:
 
     def turns_of(self, record: dict[str, Any]) -> list[Turn]:
         """A sound record's text, and which of it an LLM wrote: a chat's roles say so, and else it is the last field."""
-        values = {name: _value(record, name) for name in self.names or (SYSTEM, *TEXT_FIELDS, *REPLY_FIELDS)}
-        given = [name for name, value in values.items() if value not in (None, "", _ABSENT)]
+        values = {name: value_of(record, name) for name in self.names or (SYSTEM, *TEXT_FIELDS, *REPLY_FIELDS)}
+        given = [name for name, value in values.items() if value not in (None, "", ABSENT)]
         if not self.names:
             spoken = [name for name in _CHAT_FIELDS if _may_be_chat(values[name])][:1]
             replied = [
@@ -63,31 +63,45 @@ class Fields:
                     value = records.parsed(value.strip())
             if isinstance(value := _as_messages(value, name), list) and value and chats.is_chat(value):
                 turns += [Turn(each.text, each.is_reply and is_last) for each in chats.turns(value, BREAK)]
-            elif value not in (None, _ABSENT):
+            elif value not in (None, ABSENT):
                 turns.append(Turn(_as_text(value, name), is_last))
         return [each for each in turns if each.text]
+
+    def path_in(self, record: dict[str, Any]) -> records.Path:
+        """The names and numbers that lead to a sound record's text. Raises BadRecord unless that is one string."""
+        (field, *others), path, value = self.names or ["text"], list[str | int](), record
+        if (
+            not others
+            and isinstance(text := value_of(record, field, parsing=False), str)
+            and text == self.text_of(record)
+        ):
+            for name in [field] if field in record else field.split("."):
+                path.append(int(name) if isinstance(value, list) else matching(value, name)[0])
+                value = value[path[-1]]  # type: ignore[index]
+            return path
+        raise BadRecord("its text is a chat, a list or several fields; name one string with --field")
 
     def _first(self, record: dict[str, Any]) -> str:
         blank, is_empty = "", False
         for name in TEXT_FIELDS:
-            if (value := _value(record, name)) in (None, ""):
+            if (value := value_of(record, name)) in (None, ""):
                 blank, is_empty = blank or name, is_empty or value == ""
-            elif name == "text" and value is not _ABSENT:
+            elif name == "text" and value is not ABSENT:
                 if isinstance(value, dict) and not any(map(str.isdecimal, value)):
                     raise self._lacking(record, [name], False)
                 return _as_text(value, name)
             elif _may_be_chat(value) or (name == "messages" and isinstance(value, str)):
-                system = [_as_text(each, SYSTEM)] if (each := _value(record, SYSTEM)) not in (None, _ABSENT) else []
+                system = [_as_text(each, SYSTEM)] if (each := value_of(record, SYSTEM)) not in (None, ABSENT) else []
                 return BREAK.join(filter(None, [*system, _as_text(value, name)]))
         if is_empty:
             return ""
         for name in REPLY_FIELDS:
-            if type(value := _value(record, name, parsing=False)) is list and value and all(map(_is_reply, value)):
+            if type(value := value_of(record, name, parsing=False)) is list and value and all(map(_is_reply, value)):
                 return _as_text(value, name)
         raise self._lacking(record, [blank or "text"], bool(blank))
 
     def _joined(self, record: dict[str, Any]) -> str:
-        values = {name: value for name in self.names if (value := _value(record, name)) is not _ABSENT}
+        values = {name: value for name in self.names if (value := value_of(record, name)) is not ABSENT}
         self.unseen -= values.keys()
         for name in self.unseen & self._unchecked:
             if alike := difflib.get_close_matches(name, record.keys() - self.names, 1, 0.8):
@@ -119,7 +133,7 @@ def _is_reply(choice: Any) -> bool:
     return isinstance(choice, dict) and ("message" in choice or {"text", "finish_reason"} <= choice.keys())
 
 
-def _value(record: Any, field: str, parsing: bool = True) -> Any:
+def value_of(record: Any, field: str, parsing: bool = True) -> Any:
     """`a.b` looks within `a`, and `a.0` at its first item, unless the record has that very name."""
     for name in [field] if field in record else field.split("."):
         if parsing and isinstance(record, str) and record[:1] in ("{", "["):  # as a table holds them
@@ -129,7 +143,7 @@ def _value(record: Any, field: str, parsing: bool = True) -> Any:
         elif isinstance(record, dict) and (found := matching(record, name)):
             record = record[found[0]] if len(found) == 1 else TWICE
         else:
-            return _ABSENT
+            return ABSENT
         if record is TWICE:
             raise BadRecord(f"the record gives {name!r} twice, and programs differ on which counts; keep one")
     return record

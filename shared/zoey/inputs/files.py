@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import copy
 import functools
 import io
 import itertools
@@ -18,6 +19,7 @@ from zoey.inputs import formats, sides
 from zoey.inputs.compression import Compression
 from zoey.inputs.containers import BadFile, Content, reading
 from zoey.inputs.documents import Document, Keeping, Reader, Task
+from zoey.inputs.labels import Labels
 from zoey.inputs.paths import Input, expand, some_names
 from zoey.inputs.readers import READERS
 from zoey.inputs.shards import MOST_SHARDS, Dealer, shard_of_file
@@ -34,6 +36,7 @@ class Files:
     more fields that hold a record's text, and `format` overrides the choice of reader. `shard=(i, n)` keeps every nth
     document of each file, with i from 0, or with `shard_by="file"` about every nth file. `skip_bad` passes over bad
     records, which it counts in `skipped`, and the unreadable part of the files that it lists in `bad_files`.
+    `label` names the field that holds a record's label, for a classifier.
     `leave_out` names files or folders to pass over in a folder.
     """
 
@@ -43,6 +46,7 @@ class Files:
         lines: bool = False,
         paragraphs: bool = False,
         field: str | Sequence[str] | None = None,
+        label: str | None = None,
         format: str | None = None,
         encoding: str = defaults.ENCODING,
         shard: tuple[int, int] = (0, 1),
@@ -63,6 +67,7 @@ class Files:
             raise InputError("an input's name is empty; name a file or a folder")
         self.paths, self.leave_out = [os.fspath(path) for path in paths], [Path(path) for path in leave_out]
         self.fields = tuple(filter(None, [field] if isinstance(field, str) else field or ()))
+        self.labels = Labels(label) if label is not None else None
         self.cut = "lines" if lines else "paragraphs" if paragraphs else None  # how a text file is
         self.format, self.encoding, self._skip_bad = format and formats.checked(format, "--format"), encoding, skip_bad
         self._refuse_contradictions(lines and paragraphs)
@@ -121,7 +126,8 @@ class Files:
 
     def options(self) -> tuple[object, ...]:
         """All that decides which documents a file gives, but for the shard."""
-        return self.cut, self.fields, self.format, codecs.lookup(self.encoding).name.removesuffix("-sig")
+        options = self.cut, self.fields, self.format, codecs.lookup(self.encoding).name.removesuffix("-sig")
+        return (*options, self.labels.field) if self.labels else options
 
     def look(self, source: Input) -> tuple[str, Compression | None] | None:
         """A file's format and compression; or None for a bad file that is passed over."""
@@ -176,13 +182,20 @@ class Files:
         self, source: Input, on_position: Callable[[int], None] | None = None, **how: Any
     ) -> Generator[Document]:
         """One file's documents, read as by `reader`. `on_position` hears how many of its bytes have been read."""
+        how |= {"keeping": "records", "leaves_folder": True} if self.labels else {}
         with self.reader(source, **how) as reader:
             if reader:
                 reader.content.on_position = on_position or reader.content.on_position
-                yield from reader.documents()
+                yield from self.labels.joined(reader) if self.labels else reader.documents()
 
     def all_documents(self) -> Iterator[Document]:
         return itertools.chain.from_iterable(map(self.documents, self.listing()))
+
+    def of_all_shards(self, keeping: Keeping) -> Iterator[Document]:
+        """For a look ahead, which counts and reports nothing."""
+        (whole := copy.copy(self)).file_shard = 0, 1
+        for source in whole.listing():
+            yield from whole.documents(source, keeping=keeping, every_shard=True, quiet=True)
 
     def refuse_only_bad(self) -> None:
         """Raises InputError if all that has been read was skipped."""

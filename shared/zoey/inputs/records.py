@@ -3,7 +3,8 @@
 import base64
 import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 # A record is the only thing that must be held in memory whole. Parsed, a small value takes 30 times its characters.
@@ -11,6 +12,9 @@ LONGEST = 1 << 28  # characters
 MOST_VALUES = 1 << 22  # counted by the commas, colons and opening brackets outside its strings
 
 TWICE = object()  # the value of a name that an object gives two values
+Path = Sequence[str | int]
+
+_PUNCTUATION = re.compile(r"(\A[\[{])?[\s,:]*")  # before a name or a value
 
 
 class BadRecord(Exception):
@@ -38,6 +42,30 @@ def parsed(text: str) -> Any:
         cause = f"{error.msg}, column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
         raise BadRecord(f"not JSON ({cause})") from None
     return value
+
+
+def with_value(record: Any, path: Path, value: object) -> Any:
+    """A copy, as far as it differs."""
+    if not path:
+        return value
+    (copy := record.copy())[path[0]] = with_value(record[path[0]], path[1:], value)
+    return copy
+
+
+def json_with(text: str, path: Path, value: object) -> str:
+    """Sound JSON with another value at a path, and all its other characters as they were."""
+    if not path:
+        return to_json(value)
+    parts, at, number = [], 0, 0
+    while text[start := _PUNCTUATION.match(text, at).end()] not in "]}":  # type: ignore[union-attr]
+        name, number = number, number + 1
+        if text[0] == "{":
+            name, end = decode(text, start)
+            start = _PUNCTUATION.match(text, end).end()  # type: ignore[union-attr]
+        _, end = decode(text, start)
+        parts += [text[at:start], json_with(text[start:end], path[1:], value) if name == path[0] else text[start:end]]
+        at = end
+    return "".join([*parts, text[at:]])
 
 
 def too_large(excess: str) -> BadRecord:

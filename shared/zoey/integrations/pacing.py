@@ -13,7 +13,7 @@ _AGEING = 96  # steps, after which each size forgets a timing, so that no slow m
 _DOUBT = 0.4  # by which one timing may be too high
 _SATURATED = 2.5  # a cost beyond this is of arithmetic, and so grows with the size. Below it, more may be free.
 _MARGIN = 1.05  # on the cost of any draft, for what the timings and the probabilities miss
-_CREDIT, _ALLOWANCE = 8, 0.01  # steps that may be lost in trying sizes out: at once, and for each step that is taken
+_CREDIT, _ALLOWANCE = 8, 0.005  # steps that may be lost in trying sizes out: at once, and for each step that is taken
 _MEMORY = 32  # steps, of the running speed
 
 

@@ -21,6 +21,8 @@ Model: TypeAlias = Organism | str | os.PathLike[str]
 _ALTERNATIVES = 10  # that are learnt at each token
 _GREEDY = 0.5  # the temperature at which a greedy LLM's alternatives are taken
 _LEAST = 0.01  # chance of a path that any host is offered, and of an alternative that is learnt
+_IDLE_SHARE, _LONGEST_REST = 0.012, 3  # of the time that useless drafts may take, and steps that she rests for that
+_PROMISING = 1.5  # tokens; a draft that is worth so many is no reason to rest
 _MOST_ADDED = 2048  # tokens with text that only one of two matching tokenizers has
 
 
@@ -75,12 +77,21 @@ class Request:
         self._emitted: list[int] = []
         self._alternatives: list[Chances] = []
         self._draft, self._started, self._seconds = Draft([], [], []), 0.0, 0.0
+        self._has_emitted, self._rest = False, 0
         speculation.pacer.begin()
 
     def draft(self, tree: bool, max_depth: int) -> Draft:
+        """Beside a very quick LLM even proposing takes a share of the time, so she rests after a useless draft."""
+        started, seconds = time.perf_counter(), self._seconds
         self._end_step()
-        draft = self._drafter.propose(SIZES[-1], tree, min_probability=_LEAST, max_depth=max(max_depth, 0))
-        self._draft = draft.first(self._speculation.pacer.choose(draft.probabilities))
+        if self._rest:
+            self._rest, self._draft = self._rest - 1, Draft([], [], [])
+        else:
+            self._accept()
+            draft = self._drafter.propose(SIZES[-1], tree, min_probability=_LEAST, max_depth=max(max_depth, 0))
+            self._draft = draft.first(self._speculation.pacer.choose(draft.probabilities))
+            if seconds and sum(draft.probabilities) < _PROMISING and not self._draft:
+                self._rest = min(int((time.perf_counter() - started) / (seconds * _IDLE_SHARE)), _LONGEST_REST)
         self._started = time.perf_counter()
         return self._draft
 
@@ -92,6 +103,7 @@ class Request:
     def emit(self, token: int, logits: F32 | None, temperature: float) -> None:
         """The `logits` are needed if it `wants_logits`. A `temperature` of 0 is greedy decoding."""
         self._speculation.tally.tokens += 1
+        self._has_emitted = True
         if token < self._size:  # and not of the padding, or a token that was added later
             self._emitted.append(token)
             self._alternatives.append(
@@ -103,15 +115,19 @@ class Request:
 
     def __exit__(self, *_: object) -> None:
         self._end_step()
+        self._accept()
         self._drafter.close()
 
     def _end_step(self) -> None:
-        tally, emitted, alternatives = self._speculation.tally, self._emitted, self._alternatives
+        tally = self._speculation.tally
         if self._seconds:
             self._speculation.pacer.record(self._draft.probabilities, self._seconds)
-        if self._seconds or emitted:
+        if self._has_emitted:
             tally.steps, tally.drafted = tally.steps + 1, tally.drafted + len(self._draft)
-        self._emitted, self._alternatives, self._seconds = [], [], 0.0
+        self._has_emitted, self._seconds = False, 0.0
+
+    def _accept(self) -> None:
+        emitted, alternatives, self._emitted, self._alternatives = self._emitted, self._alternatives, [], []
         self._drafter.accept(emitted, alternatives if self.wants_logits else None)
 
     def _known(self, ids: Sequence[int]) -> list[int]:

@@ -17,22 +17,21 @@ from zoey.classic import checkpoint
 from zoey.errors import ModelError, UnsoundModel
 from zoey.hashes import Count
 from zoey.memory.dense import SCHEMA
-from zoey.organism.state import Loaded, State, ledger_room
-from zoey.resuming.ledger import Ledger, SavedLedger
+from zoey.organism.state import Loaded, State
+from zoey.resuming.ledger import Ledger, SavedLedger, ledger_room
 from zoey.sparse import Layout, SparseMap
 from zoey.sparse.format1 import Format1Layout, for_digest
 from zoey.store import archive, memory, runs
+from zoey.store.about import About
 from zoey.store.archive import Archive
 from zoey.store.atomic import reading
 from zoey.store.memory import Hold
 from zoey.store.permissions import Barriers, barriers_of
-from zoey.store.versions import TRINITY_MAGIC, refuse_newer
+from zoey.store.versions import FORMAT, TRINITY_MAGIC, refuse_newer
 from zoey.swarm import ProgramError
 from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer, TokenizerId
 from zoey.text.tokenizer import carried
-
-FORMAT = 2
 
 log = logging.getLogger("zoey")
 
@@ -46,6 +45,8 @@ class _Record(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     tokenizer: str = GPT2.id.name
     tokenizer_fingerprint: str | None = None  # format 1 knew only GPT-2
+    normalize: bool | msgspec.UnsetType = msgspec.UNSET
+    about: About | msgspec.UnsetType = msgspec.UNSET
     seed: Count = 0
     tokens_seen: Count
     size: Annotated[int, msgspec.Meta(ge=sizes.SMALLEST, le=sizes.LARGEST)] | None = None
@@ -102,6 +103,8 @@ def _read(file: BinaryIO, name: object, hold: Hold) -> tuple[State, bytes]:
     try:
         json, packed = _unpack(file, name, hold)
         refuse_newer(name, json, FORMAT)
+        if packed and packed.is_classifier:
+            raise ModelError(f"{name} is a classifier, which predicts no text; use zoey classify, or zoey.Classifier")
         state = _restored(json, packed.arrays() if packed else None)
     except _UNSOUND as error:
         advice = "check which argument is the model, or if this one is, restore it"
@@ -136,6 +139,7 @@ def digest(state: State) -> str:
             "layout": state.sparse and for_digest(state.sparse.layout),
             **{name: getattr(state, name) for name in ("swarm_every", "windows_seen", "origin")},
         }
+        learnt |= {"normalize": True} if state.tokenizer.id.normalizes else {}
         hashed = hashlib.sha256(msgspec.json.encode(learnt))
         for array in state.sparse.arrays().values() if state.sparse else ():
             hashed.update(array.data)
@@ -153,6 +157,8 @@ def _json(state: State) -> bytes:
     record = _Record(
         tokenizer=state.tokenizer.id.name,
         tokenizer_fingerprint=state.tokenizer.id.fingerprint,
+        normalize=state.tokenizer.id.normalizes or msgspec.UNSET,
+        about=state.about if state.about != About() else msgspec.UNSET,
         seed=state.seed,
         tokens_seen=state.tokens_seen,
         size=state.size,
@@ -188,6 +194,7 @@ def _restored(json: bytes | str, arrays: Arrays | None, tokenizer: Tokenizer | N
         *(size, record.seed, tokenizer, sparse, checkpoint.restored(of_classic, tokenizer), ledger, every),
         *(record.tokens_seen, record.windows_seen, record.origin, of_classic.map_ver),
         other_keys={key: value.copy() for key, value in keys.items() if key not in _KEYS},
+        about=record.about or About(),
     )
 
 
@@ -195,7 +202,7 @@ def _tokenizer_id(record: _Record) -> TokenizerId:
     if not record.tokenizer_fingerprint and record.tokenizer != GPT2.id.name:
         raise ValueError(f"its tokenizer is {record.tokenizer!r}, with no fingerprint")
     fields = {"name": record.tokenizer, "fingerprint": record.tokenizer_fingerprint or GPT2.id.fingerprint}
-    return msgspec.convert(fields, TokenizerId)
+    return msgspec.convert(fields | {"normalizes": bool(record.normalize)}, TokenizerId)
 
 
 def _unpack(file: BinaryIO, name: object, hold: Hold) -> tuple[bytes | str, Archive | None]:

@@ -14,9 +14,8 @@ from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Overrides
 from zoey.drafting.drafter import Drafter
-from zoey.errors import InputError, ModelError, OptionError, whole_number
-from zoey.inputs import given
-from zoey.inputs.paths import without_secrets
+from zoey.errors import InputError, OptionError, whole_number
+from zoey.inputs import downloads, given
 from zoey.memory import CpuCleanup
 from zoey.memory.dense import SCHEMA
 from zoey.organism import explanation, formats, merging, readout, scoring, training
@@ -34,6 +33,7 @@ from zoey.store import runs
 from zoey.store.atomic import Writer
 from zoey.store.memory import shared_copy
 from zoey.store.permissions import OWNER_ALONE
+from zoey.store.versions import FORMAT
 from zoey.swarm import Agent
 from zoey.text.codec import Tokenizer
 from zoey.text.continuation import Completion, Continuation
@@ -67,6 +67,9 @@ class Info:
     agents: list[Agent]  # the classic organism's
     shards: list[str]  # that it has learnt, such as 0/4
     finished: bool  # its last list of files was read to the end
+    normalize: bool
+    description: str | None
+    licence: str | None
 
 
 class Organism:
@@ -90,22 +93,22 @@ class Organism:
         config: Overrides | None = None,
         tokenizer: Named | None = None,
         half_life: int | str | None = None,
+        normalize: bool = False,
     ) -> None:
         """`tokenizer` is a `tokenizer.json`, a name on the Hugging Face Hub, or "bytes". It is GPT-2's if left out.
 
         All text weighs the same, unless there is a `half_life`: the tokens after which a text counts half as much.
+        With `normalize`, whitespace and the form of accents make no difference to what it learns or scores.
         """
         self._state = State.new(
-            None if size is None else sizes.parse_size(size), seed, config or {}, tokenizer, half_life
+            None if size is None else sizes.parse_size(size), seed, config or {}, tokenizer, half_life, normalize
         )
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
-        """Check a model file, or a run's newest checkpoint, and hold it in memory. Only `save` changes the file."""
+        """Check a model file, its URL, or a run's newest checkpoint, and hold it in memory. No file is changed."""
         if isinstance(source, str | os.PathLike):
-            if "://" in str(source):
-                raise ModelError(f"{without_secrets(str(source))} is a URL; download the model, and name the file")
-            return cls._of(formats.load_newest(Path(source), shared_copy))
+            return cls._of(formats.load_newest(downloads.local(source), shared_copy))
         state = formats.read(source, "the snapshot", shared_copy)
         state.barriers = OWNER_ALONE  # as a run's checkpoints are
         return cls._of(state)
@@ -154,6 +157,7 @@ class Organism:
         config: Overrides | None = None,
         tokenizer: Named | None = None,
         half_life: int | str | None = None,
+        normalize: bool = False,
         learn_from_drafts: bool = False,
     ) -> Iterator[Self]:
         """Load or create the model at `path`, and lock it. Inside `with`, `train` saves there as it goes.
@@ -168,9 +172,16 @@ class Organism:
                 model = cls._of(formats.load(Path(path)))
             else:
                 new_size = None if _names_json(path) else size or defaults.SIZE
-                model = cls(new_size, seed=seed or 0, config=config, tokenizer=tokenizer, half_life=half_life)
+                model = cls(
+                    new_size,
+                    seed=seed or 0,
+                    config=config,
+                    tokenizer=tokenizer,
+                    half_life=half_life,
+                    normalize=normalize,
+                )
                 tokenizer = model.tokenizer
-            model._state.refuse_changes(path, size, seed, config or {}, tokenizer, half_life)
+            model._state.refuse_changes(path, size, seed, config or {}, tokenizer, half_life, normalize)
             model._writer, model._replaced_map_ver = writer, model._state.file_map_ver
             model._pupil = Pupil(model._state, model._save_in_place) if learn_from_drafts else None
             with contextlib.ExitStack() as closing:
@@ -206,6 +217,13 @@ class Organism:
             raise OptionError(f"{path} is the wrong kind of name for this model; end it with {suffix}")
         with Writer(runs.writable(path)) as writer:
             self._write(writer, formats.load(Path(path)).file_map_ver if writer.path.exists() else SCHEMA)
+
+    def describe(self, description: str | None = None, licence: str | None = None) -> None:
+        """Give it either or both, for `info` to show. Under `open` that is saved."""
+        if (about := self._state.about.changed(description, licence)) != self._state.about:
+            self._state.about = about
+            if self._writer and self._writer.path.exists():
+                self._save_in_place()
 
     def train(
         self,
@@ -330,7 +348,7 @@ class Organism:
     def info(self) -> Info:
         state, classic = self._state, self._state.classic
         return Info(
-            *(formats.FORMAT, state.tokenizer.id.name, state.tokenizer.id.fingerprint, state.tokenizer.size),
+            *(FORMAT, state.tokenizer.id.name, state.tokenizer.id.fingerprint, state.tokenizer.size),
             *(state.size, state.seed, classic.step, state.tokens_seen),
             *(classic.best_score, classic.eval_best_acc, state.swarm_every, formats.digest(state)),
             heads=state.sparse.fullness() if state.sparse else {},
@@ -340,6 +358,9 @@ class Organism:
             agents=classic.swarm.agents(),
             shards=[f"{index}/{count}" for index, count, _ in state.ledger.all_shards()],
             finished=not state.ledger.unfinished,
+            normalize=state.tokenizer.id.normalizes,
+            description=state.about.description or None,
+            licence=state.about.licence or None,
         )
 
     def _save_in_place(self) -> None:

@@ -14,6 +14,7 @@ from zoey.errors import InputError
 from zoey.organism.state import State
 from zoey.parallel import ordered_map
 from zoey.text.chunks import Chunk, Position, chunks, passages
+from zoey.text.repetition import COLUMNS, repetition_of, tallies
 from zoey.text.windows import WINDOW, Window, windows
 
 # Scores do not depend on the window's length. In each, the swarm and the heads push one another out of the CPU's cache,
@@ -26,7 +27,7 @@ _NAT = 1 << 26
 # for good, each of its characters costs 16 bits more.
 _LOST_CHARACTER = round(16 * math.log(2) * _NAT)
 _MOST_LOSS = 700 * _NAT  # a token, or a perplexity would not fit a float
-_TOKENS, _BYTES, _LOSSES = range(3)  # the columns of a document's sums
+_TOKENS, _BYTES, _REPEATS, _LOSSES = 0, 1, 2, 2 + COLUMNS  # the columns of a document's sums
 
 
 class Reading(NamedTuple):
@@ -52,14 +53,14 @@ class Score:
     tokens: int
     perplexity: float
     bits_per_byte: float | None  # None for an empty document
-    repetition: float | None = None  # if asked for: this perplexity / that with the probe
+    repetition: float | None = None  # if asked for: from 1 to 100, by the share of it that repeats
     difference: float | None = None  # if asked for: its bits a token less another model's, or bits a byte
 
 
 def evaluate(reading: Reading, tokens: Iterable[Chunk], threads: int) -> Evaluation:
     documents = count = size = loss = 0
     for sums in _by_document([reading], tokens, threads):
-        more_tokens, more_size, more_loss = sums.sum(axis=0).tolist()
+        more_tokens, more_size, *_, more_loss = sums.sum(axis=0).tolist()
         documents, count, size, loss = documents + len(sums), count + more_tokens, size + more_size, loss + more_loss
     if not documents:
         raise InputError("the input holds no documents; give some text to score")
@@ -75,8 +76,8 @@ def score(
     state: State, tokens: Iterable[Chunk], threads: int, repetition: bool, against: State | None
 ) -> Iterator[Score]:
     """`against` has the same tokenizer."""
-    readings = [*_readings(state, repetition), *([Reading(against, False)] if against else [])]
-    for sums in _by_document(readings, tokens, threads):
+    readings = [Reading(each, False) for each in (state, against) if each]
+    for sums in _by_document(readings, tokens, threads, repetition):
         yield from _scores(sums, repetition, sums[:, _TOKENS] if against else None)
 
 
@@ -91,10 +92,12 @@ def score_texts(
         _Copy(each) for each in itertools.tee(part for parts in documents for part in itertools.chain(parts, [None]))
     ]
     sides = {
-        side: _by_document(readings, _tokenized(readings[0].state, copies[side], threads), threads)
-        for side, readings in enumerate([_readings(state, repetition), [Reading(against, False)]])
+        side: _by_document(
+            [Reading(each, False)], _tokenized(each, copies[side], threads), threads, repetition and not side
+        )
+        for side, each in enumerate([state, against])
     }
-    ours, theirs = np.empty((0, _LOSSES + 1 + repetition), np.int64), np.empty((0, _LOSSES + 1), np.int64)
+    ours = theirs = np.empty((0, _LOSSES + 1), np.int64)
     while sides:
         side = min(sides, key=lambda side: copies[side].taken)  # so that little text waits for the one behind
         if (sums := next(sides[side], None)) is None:
@@ -127,10 +130,6 @@ def _tokenized(state: State, documents: Iterable[Iterable[str]], threads: int) -
     return chunks(passages(documents, Position(), state.tokenizer), state.tokenizer, threads)
 
 
-def _readings(state: State, repetition: bool) -> list[Reading]:
-    return [Reading(state, False), *[Reading(state, True)] * repetition]
-
-
 def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Score]:
     """The last loss may be another model's. Its difference is then divided by `compared_by`."""
     tokens, sizes, losses = sums[:, _TOKENS], sums[:, _BYTES].tolist(), sums[:, _LOSSES:] / _NAT
@@ -140,13 +139,15 @@ def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Sc
         tokens.tolist(),
         map(math.exp, (own / tokens).tolist()),
         (bits / size if size else None for bits, size in zip((own / math.log(2)).tolist(), sizes, strict=True)),
-        map(math.exp, ((own - losses[:, 1]) / tokens).tolist()) if repetition else nothing,
+        repetition_of(sums[:, _REPEATS:_LOSSES]).tolist() if repetition else nothing,
         nothing if compared_by is None else ((own - losses[:, -1]) / compared_by / math.log(2)).tolist(),
     )
 
 
-def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: int) -> Iterator[I64]:
-    """Batches of rows, one a document: its tokens, its bytes, and each reading's loss."""
+def _by_document(
+    readings: Sequence[Reading], source: Iterable[Chunk], threads: int, repetition: bool = False
+) -> Iterator[I64]:
+    """Batches of rows, one a document: its tokens, its bytes, its repeats if asked for, and each reading's loss."""
     predictors, tokenizer = [(each.state.predictor, each.probe) for each in readings], readings[0].state.tokenizer
     # Of the documents that have no row yet, of which the last is still growing.
     sizes, lost = deque([0]), deque([0])
@@ -165,6 +166,10 @@ def _by_document(readings: Sequence[Reading], source: Iterable[Chunk], threads: 
         sums = np.zeros((len(starts), _LOSSES + len(predictors)), np.int64)
         sums[:, _TOKENS] = np.append(starts[1:], len(tokens)) - starts
         starts = starts[: len(starts) - (starts[-1] == len(tokens))]
+        if repetition:
+            sums[: len(starts), _REPEATS:_LOSSES] = np.add.reduceat(
+                tallies(tokenizer, window.tokens, window.start), starts
+            )
         for column, (predictor, probe) in enumerate(predictors, _LOSSES):
             nats = np.log(predictor.probabilities(window.tokens, window.start, probe)) * -_NAT
             sums[: len(starts), column] = np.add.reduceat(np.rint(nats).astype(np.int64), starts)

@@ -18,14 +18,16 @@ from zoey.classic.perplexity import ResidualSoftmax
 from zoey.config import Config, Overrides
 from zoey.errors import OptionError, whole_number
 from zoey.memory.dense import SCHEMA
-from zoey.resuming.ledger import Ledger
+from zoey.resuming.ledger import Ledger, ledger_room
 from zoey.sparse import Layout, SparseMap
 from zoey.sparse.format1 import LEAN
 from zoey.store import archive
+from zoey.store.about import About
 from zoey.store.permissions import NONE, Barriers
 from zoey.swarm import Swarm
 from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer
+from zoey.text.normalizing import Normalizing
 from zoey.text.tokenizer import Named, open_tokenizer
 
 log = logging.getLogger("zoey")
@@ -33,8 +35,6 @@ log = logging.getLogger("zoey")
 # Room kept from the start for organism.json, apart from its swarm and its ledger's hashes.
 _JSON_ROOM = 18 << 10
 _TOKENIZER_STEP = 4 << 10  # its room is rounded up, so that another version of xz is unlikely to change the layout
-_MOST_LEDGER_ROOM = 1 << 20
-_CLASSIC_LEDGER_ROOM = 6000
 _NO_HALF_LIFE = "the classic organism alone has no half-life; leave that option out, or use a .zoey model"
 
 
@@ -91,6 +91,7 @@ class State:
     file: Loaded | None = None  # that file, if another process could take the arrays from it
     other_keys: dict[str, msgspec.Raw] = field(default_factory=dict)  # that someone has added to a .json
     barriers: Barriers = NONE  # around the files that it came from, which a new file of its own must keep
+    about: About = field(default_factory=About)
     turns: Turns = field(default_factory=Turns)
 
     @classmethod
@@ -101,10 +102,12 @@ class State:
         settings: Overrides,
         named: Named | None = None,
         half_life: int | str | None = None,
+        normalize: bool = False,
     ) -> "State":
         if not 0 <= (seed := whole_number(seed, "the seed")) < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
         config, tokenizer = Config().changed(settings), GPT2 if named is None else open_tokenizer(named)
+        tokenizer = Normalizing(tokenizer.plain) if normalize else tokenizer
         classic, ledger = Classic.new(config, seed, tokenizer), Ledger(ledger_room(size))
         if size is None:
             if half_life is not None:
@@ -121,17 +124,22 @@ class State:
         settings: Overrides,
         named: Named | None,
         half_life: int | str | None,
+        normalize: bool,
     ) -> None:
         """Options that are given must agree with what the model has for life."""
         if size and not self.size:
             raise OptionError(f"{name} is the classic organism alone, whose size is fixed; leave --size out")
         if half_life is not None and not self.sparse:
             raise OptionError(_NO_HALF_LIFE)
-        if named is not None and not (other := open_tokenizer(named, self.tokenizer).id).matches(self.tokenizer.id):
+        if named is not None and not (other := open_tokenizer(named, self.tokenizer).plain.id).matches(
+            self.tokenizer.plain.id
+        ):
             raise OptionError(
                 f"{name} has the tokenizer {self.tokenizer.id} for life, not {other}; "
                 "leave that option out, or start a new model"
             )
+        if normalize and not self.tokenizer.id.normalizes:
+            raise OptionError(f"{name} reads text as it stands, for life; leave --normalize out, or start a new model")
         wanted = self.classic.config.changed(settings).settings()
         for option, asked, actual in (
             ("size", size and sizes.format_size(size), self.size and sizes.format_size(self.size)),
@@ -157,6 +165,7 @@ class State:
         """The same for every stage of one model, and different for models that were set up or began otherwise."""
         origin: list[object] = [self.size, self.seed, self.classic.config.differences(), self.origin]
         origin += [self.tokenizer.id.fingerprint] * (self.tokenizer is not GPT2)  # which leaves format 1's as they were
+        origin += ["normalizing"] * self.tokenizer.id.normalizes
         return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
     def continues(self, other: "State") -> bool:
@@ -188,7 +197,3 @@ def layout_for(size: int, config: Config, tokenizer: Tokenizer, half_life: int, 
     if packed and 4 * layout.cells < size / 2:
         log.warning("the tokenizer leaves only %d%% of the model's size for learning", 400 * layout.cells // size)
     return layout
-
-
-def ledger_room(size: int | None) -> int:
-    return min(size // 100, _MOST_LEDGER_ROOM) if size else _CLASSIC_LEDGER_ROOM

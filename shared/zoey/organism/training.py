@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from zoey.classic import StepReport
-from zoey.organism.interrupts import Interrupts
+from zoey.defaults import WORK_PER_SAVE
+from zoey.interrupts import Interrupts
 from zoey.organism.state import State
 from zoey.organism.step import Learner
 from zoey.resuming.sources import Source
 from zoey.text.windows import Window
 
-WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 SAVE_STEPS = 100  # of the classic organism, as specified
 
 

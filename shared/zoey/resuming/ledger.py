@@ -26,6 +26,12 @@ WAREHOUSES = 64  # whose places are kept
 SHARDS = 16  # that one model has learnt, and remembers
 _ENTRY = COLUMNS + 2  # words: a fingerprint, a place and a stamp
 _DROPPED = 96  # bytes of filter, for the begun files and the warehouses that are not kept
+_MOST_ROOM, _CLASSIC_ROOM = 1 << 20, 6000
+
+
+def ledger_room(size: int | None) -> int:
+    """In a model of a size, or in the classic organism alone."""
+    return min(size // 100, _MOST_ROOM) if size else _CLASSIC_ROOM
 
 
 class Entry(NamedTuple):

@@ -23,7 +23,7 @@ from zoey.resuming.fingerprint import WORD, Block, Fingerprint, Fingerprinter, h
 from zoey.resuming.ledger import Begun, Change, Entry, Ledger, Listed, pack_entries
 from zoey.resuming.survey import Survey, flat
 from zoey.text.chunks import Chunk, Passage, Position, chunks, passages
-from zoey.text.codec import Tokenizer
+from zoey.text.codec import BOUNDARY, Tokenizer
 from zoey.text.windows import Window, windows
 
 log = logging.getLogger("zoey")
@@ -97,6 +97,18 @@ class Resumer:
         yield from windows(
             map(counted, chunks(self._passages(tokenized.append), tokenizer, threads, to_learn=True)), tokenizer.end
         )
+        if self._failures:
+            raise self._failures[0]
+
+    def documents(self) -> Iterator[tuple[list[str], Position | None]]:
+        held = ""
+        for passage in self._passages(self._pieces.append):
+            if held and not passage.continues:
+                yield held.split(BOUNDARY)[:-1], passage.origin
+                held = ""
+            held += passage.text
+        if held:
+            yield held.split(BOUNDARY)[:-1], None
         if self._failures:
             raise self._failures[0]
 

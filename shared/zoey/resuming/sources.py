@@ -45,7 +45,7 @@ def read_texts(inputs: Inputs, tokenizer: Tokenizer) -> Iterator[Iterable[str]]:
         return
     for document in given.checked(documents, tokenizer):
         if not isinstance(document, str):
-            raise InputError("ids belong to one tokenizer, and these models have two; give text")
+            raise InputError("a classifier takes no ids, and nor do two models with different tokenizers; give text")
         yield [document]
 
 
@@ -62,16 +62,27 @@ def open_source(
     if_unsure: str,
     leave_out: Collection[Path],
 ) -> "Source":
-    if passes is not None and (passes := whole_number(passes, "passes")) < 1:
-        raise OptionError(f"passes must be 1 or more, not {passes}")
-    check_if_unsure(if_unsure)
+    passes = _checked(passes, if_unsure)
     if not isinstance(documents := _documents_or_files(inputs), Files):
         return MemorySource(documents, tokenizer, passes)
     if not any(map(warehouse.is_warehouse, map(Path, documents.paths))):
-        return FileSource(Listing(documents, leave_out), ledger, tokenizer, passes, if_unsure)
+        return open_files(documents, ledger, tokenizer, passes, if_unsure, leave_out)
     if len(documents.paths) > 1 or max(documents.shard[1], documents.file_shard[1]) > 1:
         raise OptionError("a warehouse is a source of its own; learn it alone, and without --shard")
     return WarehouseSource(Path(documents.paths[0]), ledger, tokenizer, passes)
+
+
+def open_files(
+    files: Files, ledger: Ledger, tokenizer: Tokenizer, passes: int | None, if_unsure: str, leave_out: Collection[Path]
+) -> "FileSource":
+    return FileSource(Listing(files, leave_out), ledger, tokenizer, _checked(passes, if_unsure), if_unsure)
+
+
+def _checked(passes: int | None, if_unsure: str) -> int | None:
+    if passes is not None and (passes := whole_number(passes, "passes")) < 1:
+        raise OptionError(f"passes must be 1 or more, not {passes}")
+    check_if_unsure(if_unsure)
+    return passes
 
 
 class Source:
@@ -128,6 +139,14 @@ class FileSource(Source):
 
     def windows(self, threads: int) -> Iterable[Window]:
         yield from self._resumer.windows(threads)
+        self._note_share()
+
+    def documents(self) -> Iterator[tuple[list[str], Position | None]]:
+        """Instead of windows: batches of whole documents, each with where the source goes on."""
+        yield from self._resumer.documents()
+        self._note_share()
+
+    def _note_share(self) -> None:
         files = self._listing.files
         self.is_share = files.file_shard[1] > 1 or (files.shard[1] > 1 and files.offered > files.skipped)
 
@@ -170,6 +189,8 @@ class WarehouseSource(Source):
 def _documents_or_files(inputs: Inputs) -> Files | Iterable[Any]:
     if isinstance(inputs, os.PathLike):
         return Files(inputs)
+    if isinstance(inputs, Files) and inputs.labels:
+        raise OptionError("a label is for a classifier, and this model predicts text; leave it out, or start a new one")
     if not isinstance(inputs, Files):
         given.refuse_unclear(inputs)
     return inputs

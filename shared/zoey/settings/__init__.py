@@ -32,6 +32,7 @@ class Settings(Struct, kw_only=True, frozen=True):
     half_life: Annotated[
         str | None, _option("TOKENS", "For life: let text fade to half its weight after so many, such as 3M.")
     ] = None
+    normalize: Annotated[bool, _switch("For life: let neither whitespace nor the form of accents count.")] = False
     seed: Annotated[int | None, _option("N", "The model's seed for life.  [default: 0]")] = None
     set: Annotated[list[str], _option("KEY=VALUE", "A setting of the classic organism, for life.")] = []
     swarm_every: Annotated[
@@ -125,7 +126,7 @@ class Settings(Struct, kw_only=True, frozen=True):
         return {name: getattr(self, name) for name in READING}
 
 
-MODEL = ("size", "tokenizer", "half_life", "seed", "set", "swarm_every")
+MODEL = ("size", "tokenizer", "half_life", "normalize", "seed", "set", "swarm_every")
 READING = ("lines", "paragraphs", "field", "format", "encoding", "skip_bad")
 SHARDING = ("shard", "shard_by")
 _SERVICE = (

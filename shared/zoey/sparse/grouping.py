@@ -20,9 +20,9 @@ from zoey.native.lanes import (
     splat,
     stack,
     store,
-    view,
     where,
 )
+from zoey.native.maths import log2
 from zoey.sparse import cell
 from zoey.sparse.pairs import Pairs
 from zoey.sparse.priors import GROUPS, KINDS
@@ -151,7 +151,7 @@ def _likeness(links: I32, row: int, first: int, own: int, weight: int, smoothing
         load(LANE_NUMBERS, 0) + first == own, splat(np.int32(weight)), 0
     )
     extra = np.float32(smoothings * _SMOOTHING + _SPREAD * max(weight - 2, 0))
-    return _log2(convert(others, np.float32) + extra) * np.float32(weight)
+    return log2(convert(others, np.float32) + extra) * np.float32(weight)
 
 
 @inline
@@ -159,7 +159,7 @@ def _spelling_score(census: I32, kind: int, first: int) -> Lanes:
     alike, size = load(census, i64(kind) * GROUPS + first), load(census, _SIZE * GROUPS + first)
     crowd = convert(size, np.float32)
     chance = (convert(alike, np.float32) + _SPELLING_SMOOTHING) / (crowd + 128 * _SPELLING_SMOOTHING)
-    return _log2(chance) + _log2(crowd + 1) * (1 - _CROWDING)
+    return log2(chance) + log2(crowd + 1) * (1 - _CROWDING)
 
 
 @inline
@@ -172,11 +172,3 @@ def best_group(scores: F32) -> int:
     for first in range(0, GROUPS, LANES):
         found |= bits(load(scores, first) == greatest(top)) << first
     return i64(lowest_bit(found | -1 << GROUPS - 1))  # a forged file can make every score NaN
-
-
-@inline
-def _log2(x: Lanes) -> Lanes:
-    """Within 0.002."""
-    raw = view(x, np.int32)
-    m = view(raw & 0x7FFFFF | 0x3F800000, np.float32)
-    return convert(raw >> 23, np.float32) + (((m * 0.15824871 - 1.051875) * m + 3.0478842) * m - 129.15428)

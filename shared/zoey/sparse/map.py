@@ -47,7 +47,7 @@ class SparseMap:
     """
 
     def __init__(self, layout: Layout, tokenizer: Tokenizer, arrays: Arrays | None = None) -> None:
-        self.layout, self.tokenizer, self.priors = layout, tokenizer, priors_of(tokenizer)
+        self.layout, self.tokenizer, self.priors = layout, tokenizer, priors_of(tokenizer.plain)
         longest = max(2, *(head.context for head in layout.heads))
         self.reach = REACH + 2 if layout.swarm_rows else longest  # tokens that bear on a read without the probe
         self._rows, arrays = layout.rows(tokenizer.size), arrays or stored.blank(layout, self.priors)

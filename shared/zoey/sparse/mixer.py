@@ -31,6 +31,7 @@ from zoey.native.lanes import (
     view,
     where,
 )
+from zoey.native.maths import exp
 from zoey.sparse.heads import SWARM_LANE, UNIGRAM_LANE
 
 GROUP_CHOICE, TOKEN_CHOICE = range(2)
@@ -204,12 +205,3 @@ def _grade(x: Lanes, most: int) -> Lanes:
     """min(floor(1.5 log2 x), most)."""
     cube, top = x * x * x, np.float32(4.0**most)
     return view(where(cube < top, cube, top), np.int32) - (127 << 23) >> 24
-
-
-@inline
-def exp(x: Lanes) -> Lanes:
-    """e^x within 1e-4, for x within the bound."""
-    power = convert(x * (np.log2(np.e) * (1 << 23)), np.int32)  # of 2, with 23 bits of fraction
-    f = convert(power & 0x7FFFFF, np.float32) * (1 / (1 << 23))
-    series = ((f * 0.07802452 + 0.22606716) * f + 0.69583356) * f + 0.99992522
-    return view(view(series, np.int32) + (power & ~0x7FFFFF), np.float32)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from zoey.arrays import Arrays
 from zoey.store.memory import Hold, private_copy
+from zoey.store.versions import starts_a_classifier
 
 MAGIC = b"PK\x03\x04"
 OVERHEAD = 2048  # bytes of zip and npy headers, at most
@@ -66,6 +67,10 @@ class Archive:
                 self._members = [member for member in archive.infolist() if member.filename != _JSON]
         except (zipfile.BadZipFile, KeyError, OSError) as error:
             raise ValueError(str(error)) from None
+
+    @property
+    def is_classifier(self) -> bool:
+        return starts_a_classifier(bytes(self._data[:64]))
 
     def arrays(self) -> Arrays:
         return {member.filename.removesuffix(".npy"): _array(self._data, member) for member in self._members}

@@ -21,6 +21,8 @@ def own_paths(folder: Path) -> list[Path]:
 
 def writable(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
     """Refuse a place for a model that is a folder, or that a checkpoint service owns."""
+    if "://" in os.fspath(path):
+        raise ModelError("a model is written to a file on this machine, and not to a URL; upload it afterwards")
     if os.fspath(path).endswith(os.sep) or Path(path).is_dir():
         raise ModelError(f"{path} is a directory; name a model file, or to go on with a run, use zoey up --dir")
     if (Path(path).resolve().parent / TRAINER).exists():

@@ -7,6 +7,7 @@ import msgspec
 
 from zoey.errors import NewerFormat
 
+FORMAT = 2  # of a .zoey or a .json
 TRINITY_MAGIC = b"TRN\x01"
 
 
@@ -17,7 +18,11 @@ _ZOEY = re.compile(
 
 def starts_a_model(head: bytes) -> bool:
     """Whether these are the first bytes of a model as Zoey or Trinity saves one, so that a mix-up can be named."""
-    return bool(_ZOEY.match(head)) or head.startswith(TRINITY_MAGIC)
+    return bool(_ZOEY.match(head)) or head.startswith(TRINITY_MAGIC) or starts_a_classifier(head)
+
+
+def starts_a_classifier(head: bytes) -> bool:
+    return bool(re.match(rb"(?s)PK\x03\x04.{26}counts\.npy", head))
 
 
 class _Versioned(msgspec.Struct):

@@ -66,7 +66,7 @@ def aligned(reply: Reply, ids: Tokens, tokenizer: Tokenizer) -> tuple[Tokens, Al
     """
     text, spellings = reply.encode(errors="replace"), tokenizer.token_bytes
     steps, starts = dict(_steps(reply, text)), dict(_starts(text, [spellings[token] for token in ids.tolist()]))
-    is_own = _is_own(steps, starts, tokenizer)
+    is_own = not tokenizer.id.normalizes and _is_own(steps, starts, tokenizer)
     if is_own and (own := _own_ids(text, steps, tokenizer)):
         if [spellings[token] for token in own] != [spellings[token] for token in ids.tolist()]:
             ids = np.array(own, np.uint32)

@@ -35,11 +35,13 @@ class Chunk(NamedTuple):
     tokens: Tokens
     text: str | None = None  # the passage's, unless the ids were given
     soft: Soft = NONE
+    continues: bool = False  # the text starts within a document
 
     def sizes(self, tokenizer: Tokenizer) -> list[int]:
         """The bytes of UTF-8 before each end of a document, and after the last. A tokenizer may drop some."""
         if self.text is not None:
-            return [*map(len, self.text.encode(errors="surrogatepass").split(BOUNDARY.encode()))]
+            read = tokenizer.as_read(self.text, self.continues)
+            return [*map(len, read.encode(errors="surrogatepass").split(BOUNDARY.encode()))]
         starts = np.append(0, np.flatnonzero(self.tokens == tokenizer.end))  # an end has no bytes
         return np.add.reduceat(tokenizer.lengths.take(self.tokens), starts).tolist()
 
@@ -67,7 +69,7 @@ def passages(documents: Iterable[Iterable[str]], origin: Position, tokenizer: To
                 held.append(piece if start >= origin.character else piece[origin.character - start :])
             if start < origin.character:  # passing over what was learnt
                 continues = piece is not BOUNDARY
-            if end - origin.character >= PIECE:
+            if end - origin.character >= PIECE and (piece is BOUNDARY or not short):
                 yield Passage(origin, "".join(held), continues, replies)
                 held, replies, origin, continues = [], [], Position(origin.file, end), piece is not BOUNDARY
     if held:
@@ -83,7 +85,9 @@ def chunks(texts: Iterable[Passage], tokenizer: Tokenizer, threads: int, to_lear
             documents = np.cumsum([each.text.count(BOUNDARY) for each in group[:-1]])
             parts = np.split(tokens, np.flatnonzero(tokens == tokenizer.end)[documents - 1] + 1)
         return [
-            _taught(each, part, tokenizer) if to_learn and each.replies else Chunk(each.origin, part, each.text)
+            _taught(each, part, tokenizer)
+            if to_learn and each.replies
+            else Chunk(each.origin, part, each.text, NONE, each.continues)
             for each, part in zip(group, parts, strict=True)
         ]
 

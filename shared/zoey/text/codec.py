@@ -32,17 +32,18 @@ _SAMPLE = "Zoey's 2 caf\xe9s  sold 12345 teas,\r\n\n\tand (it SEEMS) no \ufb01ne
 _WORDS = "one of the most common words in the text"
 
 
-class TokenizerId(Struct, frozen=True):
+class TokenizerId(Struct, frozen=True, omit_defaults=True):
     """How files and messages name a tokenizer. The fingerprint decides, and the name is for people."""
 
     name: Annotated[str, Meta(max_length=200)]
     fingerprint: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]
+    normalizes: bool = False
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.fingerprint})"
+        return f"{self.name} ({self.fingerprint}{', normalizing' * self.normalizes})"
 
     def matches(self, other: "TokenizerId") -> bool:
-        return self.fingerprint == other.fingerprint
+        return (self.fingerprint, self.normalizes) == (other.fingerprint, other.normalizes)
 
 
 class Tokenizer(abc.ABC):
@@ -65,6 +66,15 @@ class Tokenizer(abc.ABC):
     def packed(self) -> bytes:
         """What a model must carry to have this tokenizer anywhere. A built-in one needs nothing."""
         return b""
+
+    @property
+    def plain(self) -> "Tokenizer":
+        """The same, without normalizing."""
+        return self
+
+    def as_read(self, text: str, continues: bool) -> str:
+        """Pieces of text as they are tokenized."""
+        return text
 
     def ranks(self) -> I64:
         """By id, a guess at a token's place from common to rare. Single bytes take the first 256 places."""

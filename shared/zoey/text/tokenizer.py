@@ -7,10 +7,13 @@ import textwrap
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from zoey.errors import OptionError, brief
 from zoey.text.builtin import BUILT_IN, GPT2
 from zoey.text.codec import Tokenizer, TokenizerId
 from zoey.text.huggingface import LARGEST_JSON, LARGEST_PACKED, JsonTokenizer, unpacked
+from zoey.text.normalizing import Normalizing
 
 Named: TypeAlias = str | os.PathLike[str] | Tokenizer
 
@@ -54,6 +57,8 @@ def carried(named: TokenizerId, packed: bytes) -> Tokenizer:
     """From a file or a message. Raises ValueError with what is wrong."""
     if len(packed) > LARGEST_PACKED:
         raise ValueError(f"its tokenizer takes over {LARGEST_PACKED >> 20} MiB")
+    if named.normalizes:
+        return Normalizing(carried(replace(named, normalizes=False), packed))
     if packed:
         return unpacked(named, packed)
     if built_in := next((each for each in BUILT_IN.values() if each.id.matches(named)), None):

@@ -1,14 +1,14 @@
 """One writer a format. It copies documents of its own format as they came, and converts any other."""
 
 from zoey.corpus.writers.arrow import ArrowWriter, InferringWriter
-from zoey.corpus.writers.base import Form, Writer
+from zoey.corpus.writers.base import Form, Kind, Writer
 from zoey.corpus.writers.csv import CsvWriter, GatheringWriter
 from zoey.corpus.writers.json import JsonLinesWriter, JsonWriter
 from zoey.corpus.writers.text import LineWriter, TextWriter
 from zoey.corpus.writers.wet import WetWriter
 from zoey.inputs.formats import COLUMNAR
 
-__all__ = ["Form", "Writer", "writer_of"]
+__all__ = ["Form", "Kind", "Writer", "writer_of"]
 
 _WRITERS: dict[str, type[Writer]] = {
     "text": TextWriter,

@@ -2,10 +2,11 @@
 
 import abc
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from zoey.corpus.writers.base import Rows, SpoolingWriter, Writer
+from zoey.corpus.writers.base import Kind, Rows, SpoolingWriter, Writer
 from zoey.errors import InputError, brief, needs
 from zoey.inputs import records
 from zoey.inputs.documents import Document
@@ -14,7 +15,7 @@ from zoey.inputs.readers.arrow import ArrowReader, ColumnReader, ParquetReader
 
 _GROUP = 1 << 23  # bytes of a row group, which waits in memory
 _MOST_FIELDS = 1000  # of an object's type; one with more is a mapping, and no table
-_TYPES = {int: "int64", float: "float64", str: "string"}
+_TYPES = {int: "int64", float: "float64", str: "string", bool: "bool"}
 
 
 class _Tables(Writer, abc.ABC):
@@ -91,9 +92,10 @@ class ArrowWriter(_Tables):
             )
             self._own = schema = pyarrow.schema(plain, schema.metadata)
         for name, kind in self.added.items():
-            schema = schema.append(pyarrow.field(name, _TYPES[kind]))
+            schema = schema.append(pyarrow.field(name, _type(kind)))
         self.open(schema)
         self._batch: Any = None
+        self._edits = defaultdict[str, dict[int, str]](dict)  # by column, and place among the chosen rows
         self._reader, self._runs, self._values = self.first, list[list[int]](), list[Sequence[object]]()
 
     def write(self, document: Document, values: Sequence[object]) -> None:
@@ -105,6 +107,8 @@ class ArrowWriter(_Tables):
             self._runs[-1][1] += 1
         else:
             self._runs.append([index, index + 1])
+        if document.edited:
+            self._edits[document.edited][len(self._values)] = "".join(document.parts)
         self._values.append(values)
 
     def write_bad(self, document: Document) -> None:
@@ -122,9 +126,14 @@ class ArrowWriter(_Tables):
             columns = [
                 pyarrow.concat_arrays([each[start:end] for start, end in self._runs]) for each in self._columns()
             ]
+            for name, texts in self._edits.items():
+                column = columns[number := self._own.get_field_index(name)]
+                edited = [texts.get(place, text) for place, text in enumerate(column.to_pylist())]
+                columns[number] = pyarrow.array(edited, column.type)
             added = zip(zip(*self._values, strict=True), self.added.values(), strict=True)
-            self.put([*columns, *(pyarrow.array(values, _TYPES[kind]) for values, kind in added)])
+            self.put([*columns, *(pyarrow.array(values, _type(kind)) for values, kind in added)])
         self._runs, self._values = [], []
+        self._edits.clear()
 
     def _columns(self) -> list[Any]:
         """Those of another input may stand in another order, or have narrower types."""
@@ -153,7 +162,7 @@ class InferringWriter(_Tables, SpoolingWriter):
     def end(self) -> None:
         import pyarrow
 
-        types = self._inferred() | {name: pyarrow.type_for_alias(_TYPES[kind]) for name, kind in self.added.items()}
+        types = self._inferred() | {name: _type(kind) for name, kind in self.added.items()}
         self.open(pyarrow.schema((name, pyarrow.string() if kind is None else kind) for name, kind in types.items()))
         for rows in self.batches():
             self.put([_column(rows, name, kind) for name, kind in types.items()])
@@ -179,6 +188,14 @@ class InferringWriter(_Tables, SpoolingWriter):
             name: None if kind is None or kind == pyarrow.null() or "struct<>" in str(kind) else kind
             for name, kind in types.items()
         }
+
+
+def _type(kind: Kind) -> Any:
+    import pyarrow
+
+    if isinstance(kind, type):
+        return pyarrow.type_for_alias(_TYPES[kind])
+    return pyarrow.list_(pyarrow.struct([(name, _type(each)) for name, each in kind.items()]))
 
 
 def _common_type(rows: Rows, name: str, earlier: Any) -> Any:

@@ -19,6 +19,7 @@ _BATCH = 1 << 21  # characters of records that wait in memory
 _MOST_COLUMNS = 1 << 14
 
 Rows = list[dict[str, Any]]
+Kind = type | Mapping[str, type]  # of an added field: a plain value, or a list of objects with these fields
 
 
 class Form(NamedTuple):
@@ -34,7 +35,7 @@ class Form(NamedTuple):
 class Writer(abc.ABC):
     """`added` has the new fields and their types. `first` is the reader whose header or schema the output takes."""
 
-    def __init__(self, file: BinaryIO, form: Form, added: Mapping[str, type], first: Reader) -> None:
+    def __init__(self, file: BinaryIO, form: Form, added: Mapping[str, Kind], first: Reader) -> None:
         self.file, self.form, self.added, self.first = file, form, added, first
         self.closing = contextlib.ExitStack()
 

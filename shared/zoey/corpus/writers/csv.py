@@ -21,6 +21,7 @@ class CsvWriter(Writer):
     def begin(self) -> None:
         first = self.first
         self._line_end, self._checked, self._is_alike = first.line_end, first, True
+        self._are_numbers = all(kind in (int, float) for kind in self.added.values())
         self._gap = first.dialect.delimiter + " " * first.dialect.skipinitialspace
         self.file.write(codecs.BOM_UTF8 * first.content.has_bom + encoded(first.titles))
         if first.header:
@@ -29,14 +30,18 @@ class CsvWriter(Writer):
 
     def write(self, document: Document, values: Sequence[object]) -> None:
         (text, cells), columns = document.raw, self.first.names
-        if not self._fits(document.reader) or (self.added and len(cells) != len(columns)):
+        if not self._fits(document.reader) or document.edited or (self.added and len(cells) != len(columns)):
             record = document.reader.record(document)
             try:
                 text = _row([record[name] for name in columns], self.first.dialect)
             except csv.Error:
                 raise self._unlike(document.reader) from None
-        more = self._gap.join(["" if value is None else str(value) for value in values])
-        self._put(text, _row(values, self.first.dialect) if values and type(values[0]) is str else more)
+        if self._are_numbers:
+            return self._put(text, self._gap.join(["" if value is None else str(value) for value in values]))
+        try:
+            self._put(text, _row(map(_cell, values), self.first.dialect))
+        except csv.Error:
+            raise records.BadRecord("its table has no quotes, which the added fields need") from None
 
     def write_bad(self, document: Document) -> None:
         self.file.write(verbatim(document.raw[0].rstrip("\r\n") + self._line_end))

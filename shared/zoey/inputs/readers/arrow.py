@@ -14,7 +14,7 @@ from zoey.errors import InputError, brief, needs
 from zoey.inputs import records
 from zoey.inputs.containers import UNDECODABLE, BadFile, Content
 from zoey.inputs.documents import Document, Reader, Task
-from zoey.inputs.fields import REPLY_FIELDS, SYSTEM, TEXT_FIELDS, advice, matching
+from zoey.inputs.fields import REPLY_FIELDS, SYSTEM, TEXT_FIELDS, advice, matching, value_of
 from zoey.inputs.formats import TITLES
 from zoey.inputs.readers.implied import Implied
 from zoey.inputs.records import BadRecord
@@ -44,6 +44,8 @@ class ColumnReader(Reader, abc.ABC):
             self.schema = self._implied.schema
             self.names = self.schema.names
         self._batch, self._rows = None, iter(enumerate(list[Row]()))  # that `record` has come to
+        self._row: tuple[int, Row] = -1, {}
+        self._values: dict[str, tuple[Any, list[Row]]] = {}  # by name: the batch that `value` has come to, and its rows
 
     @abc.abstractmethod
     def _open(self) -> None:
@@ -76,12 +78,29 @@ class ColumnReader(Reader, abc.ABC):
         """Documents are asked for in their order."""
         batch, index = document.raw
         if batch is not self._batch:
-            self._batch, self._rows = batch, enumerate(self._converted(batch, decoding=False))
+            self._batch, self._rows, self._row = batch, enumerate(self._converted(batch, decoding=False)), (-1, {})
         with self._explained():
-            row = next(row for place, row in self._rows if place == index)
-        if isinstance(row, BadRecord):
+            while self._row[0] < index:
+                self._row = next(self._rows)
+        if isinstance(row := self._row[1], BadRecord):
             raise row
         return row | (document.fields or {})
+
+    def value(self, document: Document, name: str) -> Any:
+        batch, index = document.raw
+        if name not in self._values or self._values[name][0] is not batch:
+            columns = matching(batch.schema.names, name) or matching(batch.schema.names, name.partition(".")[0])
+            with self._explained():
+                rows = [*self._converted(batch.select(columns), decoding=True)] if columns else [{}] * len(batch)
+            self._values[name] = batch, rows
+        if isinstance(row := self._values[name][1][index], BadRecord):
+            raise row
+        return value_of(row, name)
+
+    def raw_with(self, document: Document, path: records.Path, text: str) -> Any:
+        if len(path) > 1:
+            raise BadRecord("its text lies within a column; give it a column of its own")
+        return document.raw
 
     def as_it_came(self, document: Document) -> Iterable[str]:
         try:

@@ -5,6 +5,8 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from zoey.inputs import dialects, records
 from zoey.inputs.containers import BOM, UNDECODABLE, BadFile, Content, undecoded
 from zoey.inputs.documents import Document, Reader, Task
@@ -68,6 +70,18 @@ class CsvReader(Reader):
 
     def record(self, document: Document) -> dict[str, Any]:
         return dict.fromkeys(self.names, "") | dict(zip(self.names, document.raw[1], strict=False))
+
+    def value(self, document: Document, name: str) -> Any:
+        is_number = name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(self.names)
+        return super().value(document, self.names[int(name) - 1] if is_number else name)
+
+    def rewritten(self, document: Document, text: str) -> Document:
+        (raw, cells), needed = document.raw, self._needed
+        column = needed[str(self.fields.path_in({name: cells[column] for name, column in needed.items()})[0])]
+        cell = text.replace("\n", "\r\n") if "\r\n" in cells[column] else text
+        return replace(
+            document, parts=[text], raw=(raw, records.with_value(cells, [column], cell)), edited=self.names[column]
+        )
 
     def as_it_came(self, document: Document) -> Iterable[str]:
         return document.raw[:1]

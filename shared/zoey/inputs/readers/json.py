@@ -48,8 +48,11 @@ class JsonLinesReader(Reader):
                 else:
                     yield Document([text], self, number, record, line, dealer.shard)
 
+    def raw_with(self, document: Document, path: records.Path, text: str) -> str:
+        return records.json_with(document.raw, () if document.raw[0] == '"' else path, text)
 
-class JsonReader(Reader):
+
+class JsonReader(JsonLinesReader):
     @property
     def is_array(self) -> bool:
         """Of records, and not one chat after another."""

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from zoey.inputs import records
 from zoey.inputs.containers import BOM, UNDECODABLE, BadFile, undecoded
 from zoey.inputs.documents import Document, Reader, rest_of_line
 from zoey.text.codec import PIECE
@@ -32,6 +33,12 @@ class TextReader(Reader):
         fields: dict[str, Any] = {} if document.number and self.task.is_alone else {"file": self.file}
         fields |= {"line": document.number} if document.number else {}
         return fields | ({"text": "".join(document.parts)} if isinstance(document.parts, list) else {})
+
+    def raw_with(self, document: Document, path: records.Path, text: str) -> Any:
+        if not document.raw:
+            return None
+        whole = "".join(document.raw)
+        return [(text + "\n" * whole.endswith(("\n", "\r"))).replace("\n", "\r\n" if "\r\n" in whole else "\n")]
 
     def streamed(self, parts: Iterable[str], line: int) -> Iterator[str]:
         """A document that starts at a line, without its last newline."""

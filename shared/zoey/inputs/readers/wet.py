@@ -1,6 +1,9 @@
 """WET: the text of crawled pages, in WARC records. A page's `raw` is its record's bytes."""
 
+import base64
+import hashlib
 import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,6 +18,7 @@ _FIELDS = {
     "id": "WARC-Record-ID",
     "language": "WARC-Identified-Content-Language",
 }
+_HEADERS = re.compile(rb".*?\n[ \t\r]*\n", re.DOTALL)
 
 
 class WetReader(Reader):
@@ -39,6 +43,14 @@ class WetReader(Reader):
                 if self.dealer.takes(text):
                     yield Document([text], self, number, fields, head + body, self.dealer.shard)
             page = next(self._records, None)
+
+    def raw_with(self, document: Document, path: records.Path, text: str) -> bytes:
+        if path != ["text"]:
+            raise BadRecord("only the text of a page can be changed; leave --field out")
+        head, body = _HEADERS.match(document.raw)[0], text.encode()  # type: ignore[index]
+        digest = b"sha1:" + base64.b32encode(hashlib.sha1(body, usedforsecurity=False).digest())
+        head = re.sub(rb"(?im)^(Content-Length:[ \t]*)\d+", rb"\g<1>%d" % len(body), head)
+        return re.sub(rb"(?im)^(WARC-(?:Block|Payload)-Digest:[ \t]*)\S+", rb"\g<1>" + digest, head) + body
 
     def as_it_came(self, document: Document) -> Iterable[str]:
         return [document.raw.decode(errors="surrogateescape")]

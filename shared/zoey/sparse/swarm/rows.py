@@ -23,7 +23,7 @@ from zoey.native.lanes import (
     view,
     where,
 )
-from zoey.sparse.mixer import exp
+from zoey.native.maths import exp
 from zoey.sparse.priors import GROUPS
 from zoey.sparse.swarm.keys import RUN, Flock, find_keys
 from zoey.sparse.swarm.programs import AGENTS
