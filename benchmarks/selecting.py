@@ -11,6 +11,7 @@ from pathlib import Path
 
 import kenlm_tools
 import numpy as np
+import tokenizers
 from classifying import PEERS
 from curating_peers import kenlm_losses
 from filtering import auc, junk
@@ -18,22 +19,18 @@ from measure import ZOEY, part, print_table, run
 
 import zoey
 
-FITTING = "FacebookAI/xlm-roberta-base"
-SCRIPTS = {
-    "English": ("news", None, "gpt2"),
-    "Russian": ("languages", "ru", FITTING),
-    "Hindi": ("languages", "hi", FITTING),
-}
+MULTILINGUAL = "FacebookAI/xlm-roberta-base"
+SCRIPTS = {"English": ("news", None), "Russian": ("languages", "ru"), "Hindi": ("languages", "hi")}
 JUNK = ("shuffled words", "keyword spam", "repeated sentences")
 TIMED = 40_000  # documents of the pool, which is repeated to have so many
-PIECES, BUCKETS = (1000, 4000, 16_000), (10_000, 100_000)
+PIECES, BUCKETS = (500, 1500, 8000), (10_000, 100_000)
 FASTTEXT = [{"epoch": epochs, "lr": 0.5, "dim": 32, "wordNgrams": 2, "bucket": 200_000} for epochs in (5, 25)]
 
 Job = Callable[[Path], bytes]  # from a pool to what is kept of it
 
 
 def texts(data: Path, language: str, name: str) -> list[str]:
-    corpus, label, _ = SCRIPTS[language]
+    corpus, label = SCRIPTS[language]
     found = (each.fields or {} for each in zoey.Files(part(data / corpus, name)).all_documents())
     return [each["text"] for each in found if label in (None, each["label"])]
 
@@ -51,7 +48,7 @@ def saved(path: Path, labelled: Iterable[tuple[str, str]]) -> Path:
     return path
 
 
-def jobs(language: str, good: Path, both: Path) -> dict[str, list[Job]]:
+def jobs(good: Path, both: Path) -> dict[str, list[Job]]:
     """Each contender's settings. A job trains and then keeps."""
 
     def by_zoey(learning: list[object], keeping: list[object], pool: Path) -> bytes:
@@ -62,7 +59,7 @@ def jobs(language: str, good: Path, both: Path) -> dict[str, list[Job]]:
     def by_peer(name: str, train: Path, options: list[object], pool: Path) -> bytes:
         return run(*PEERS, name, train, pool, 0.25, *options)
 
-    reading: list[object] = [good, "--normalize", "--size", "16MiB", "--tokenizer", SCRIPTS[language][-1]]
+    reading: list[object] = [good, "--normalize"]
     return {
         "Zoey, by perplexity": [partial(by_zoey, reading, [])],
         "Zoey, with `--max-repetition 8` too": [partial(by_zoey, reading, ["--max-repetition", 8])],
@@ -85,7 +82,7 @@ def cells(data: Path, language: str, scratch: Path) -> Iterator[tuple[str, str]]
         saved(scratch / "pool.jsonl", pool),
         saved(scratch / "large.jsonl", (pool[n % len(pool)] for n in range(TIMED))),
     )
-    for name, settings in jobs(language, good, both).items():
+    for name, settings in jobs(good, both).items():
         shares = [
             np.mean([json.loads(line)["label"] == "good" for line in job(small).splitlines()]) for job in settings
         ]
@@ -93,18 +90,27 @@ def cells(data: Path, language: str, scratch: Path) -> Iterator[tuple[str, str]]
         yield name, f"**{max(shares):.2f}** in {time.perf_counter() - started:.1f} s"
 
 
-def tokenizer_row(data: Path, language: str) -> list[str]:
-    train, good = texts(data, language, "train"), texts(data, language, "valid")
-    both, found = [*good, *junk(good, [])["shuffled words"]], []
-    for tokenizer in ("gpt2", FITTING):
+def own_tokenizer(train: list[str], pieces: int, path: Path) -> Path:
+    """Trained on the good text, as KenLM's is."""
+    trained = tokenizers.ByteLevelBPETokenizer(add_prefix_space=True)
+    trained.train_from_iterator(train, pieces, show_progress=False, special_tokens=["<|endoftext|>"])
+    trained.save(str(path))
+    return path
+
+
+def tokenizer_row(data: Path, language: str, scratch: Path) -> list[str]:
+    def by_zoey(tokenizer: str | Path) -> str:
         (model := zoey.Organism("16MiB", tokenizer=tokenizer, normalize=True)).train(train)
-        found.append(auc(*np.split(np.array([each.perplexity for each in model.score(both)]), 2)))
-    losses = (
-        kenlm_losses(train, both, str(kenlm_tools.program("lmplz")), pieces, order)
-        for pieces in PIECES
-        for order in (3, 5)
-    )
-    return [language, *found, max(auc(*np.split(np.array(each), 2)) for each in losses)]
+        return auc(*np.split(np.array([each.perplexity for each in model.score(both)]), 2))
+
+    def by_kenlm(pieces: int, order: int) -> str:
+        return auc(*np.split(np.array(kenlm_losses(train, both, str(kenlm_tools.program("lmplz")), pieces, order)), 2))
+
+    train, good = texts(data, language, "train"), texts(data, language, "valid")
+    both = [*good, *junk(good, [])["shuffled words"]]
+    own = max(by_zoey(own_tokenizer(train, pieces, scratch / "tokenizer.json")) for pieces in PIECES)
+    theirs = max(by_kenlm(pieces, order) for pieces in PIECES for order in (3, 5))
+    return [language, by_zoey("gpt2"), by_zoey(MULTILINGUAL), own, theirs]
 
 
 def main() -> None:
@@ -113,8 +119,9 @@ def main() -> None:
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as scratch:
         columns = [dict(cells(data, language, Path(scratch))) for language in SCRIPTS]
+        rows = [tokenizer_row(data, language, Path(scratch)) for language in SCRIPTS]
     print_table(["", *SCRIPTS], [[name, *(each[name] for each in columns)] for name in columns[0]])
-    print_table(["", "Zoey, GPT-2's tokens", "Zoey, XLM-R's", "KenLM"], [tokenizer_row(data, each) for each in SCRIPTS])
+    print_table(["", "Zoey, GPT-2's tokens", "XLM-R's", "The text's own", "KenLM"], rows)
 
 
 if __name__ == "__main__":

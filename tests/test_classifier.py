@@ -103,6 +103,14 @@ def test_order_later_labels_and_merging_give_the_same_counts():
         assert model.eval(held).confidence == pytest.approx(wanted.accuracy, abs=0.04)
 
 
+@pytest.mark.parametrize("count", [2, 6, 10, 20])
+def test_a_few_examples_are_learnt(english, count):
+    lines = [*dict.fromkeys(line for text in english for line in text.splitlines() if len(line.split()) > 6)]
+    for seed in range(20):
+        pairs = [(text, number % 2) for number, text in enumerate(random.Random(seed).sample(lines, count))]
+        assert trained_on(pairs).eval(pairs).accuracy == 1
+
+
 def test_counts_go_on_beyond_sixteen_bits():
     model = trained_on([("same", "a")] * 150_000 + [("same", "b")] * 50_000)
     assert counts._VALUES[model._state.counts.max()] == pytest.approx(150_000, rel=0.05)
@@ -119,9 +127,7 @@ def test_the_words_of_an_explanation_add_up_to_its_odds():
         ("hammer", 0),
         ("plum", 1),
     ]
-    documents = model.info().labels
-    prior = math.log2(documents["fruit"] / documents["tools"])
-    assert sum(word.bits for word in reasons.words) + prior == pytest.approx(
+    assert sum(word.bits for word in reasons.words) + reasons.prior == pytest.approx(
         math.log2(chances[-1] / chances[-2]), abs=0.02
     )
 

@@ -210,9 +210,14 @@ def test_every_recipe(tmp_path, english):
     for folder, texts in (("good", english), ("crawl", [GOOD, JUNK, LOOP] * 5)):
         (tmp_path / folder).mkdir()
         write_records(tmp_path / folder / "part.jsonl", texts)
+    (tmp_path / "wikipedia").mkdir()
+    articles = {"id": [*map(str, range(9))], "url": ["u"] * 9, "title": ["t"] * 9, "text": english[:9]}
+    pyarrow.parquet.write_table(pyarrow.table(articles), tmp_path / "wikipedia/train-00000-of-00041.parquet")
     for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL):
-        run_code(language, code, tmp_path)
-    assert {each["text"] for each in records((tmp_path / "clean/part.jsonl").read_text())} == {GOOD}
+        if "--teacher" not in code:  # test_live_teacher.py runs that
+            run_code(language, code, tmp_path)
+    for folder in ("clean", "like-wikipedia"):
+        assert {each["text"] for each in records((tmp_path / folder / "part.jsonl").read_text())} == {GOOD}
     assert (tmp_path / "training.png").read_bytes().startswith(b"\x89PNG")
     assert Organism.load(tmp_path / "merged.zoey").tokens_seen == Organism.load(tmp_path / "good.zoey").tokens_seen
     assert "nothing to draw" in run("plot", tmp_path / "closer.jsonl", "-o", tmp_path / "a.png", status=1).stderr

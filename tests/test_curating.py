@@ -76,6 +76,8 @@ def test_a_share_is_of_all_inputs_and_the_same_in_shards(trained, model_file, cr
     assert kept(model_file, crawl, "--keep", "100%") == set(best)
     long = [text for text in best if len(GPT2.encode(text)) >= 19]
     assert kept(model_file, crawl, "--keep", "30%", "--min-tokens", 20) == set(long[:60])
+    assert kept(model_file, crawl, "--keep", "10-40%", "--min-tokens", 20) == set(best[20:80]) & set(long)
+    assert "not met" in run("filter", model_file, crawl, "--keep", "90%", "--min-tokens", 50).stderr
 
 
 def test_buckets_agree_with_shares_and_go_by_the_difference(trained, model_file, crawl, paragraphs, tmp_path):
@@ -152,7 +154,9 @@ def write_wet(frame, path):
     with path.open("wb") as file:
         writer = WARCWriter(file, gzip=False)
         for number, text in enumerate(frame.text):
-            writer.write_record(writer.create_warc_record(str(number), "conversion", io.BytesIO(text.encode()), len(text)))
+            writer.write_record(
+                writer.create_warc_record(str(number), "conversion", io.BytesIO(text.encode()), len(text))
+            )
 
 
 def read_wet(path):

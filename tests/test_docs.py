@@ -1,5 +1,6 @@
 """The manual: its links lead somewhere, and its examples run. test_up.py runs its grpcurl lines."""
 
+import json
 import re
 
 import pytest
@@ -31,5 +32,22 @@ def test_examples(tmp_path, english, name):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
     blocks = [(language, code) for language, code in blocks if not code.startswith(("make ", "zoey up "))]
     assert len(blocks) == 2
+    for language, code in blocks:
+        run_code(language, code, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["curating", "classifying", "drafting"])
+def test_the_pages_on_jobs(tmp_path, english, trained, name):
+    """tests/hosts has the examples that need another library."""
+    for folder in ("good", "crawl", "tagged", "models"):
+        (tmp_path / folder).mkdir()
+    rows = [{"text": text, "topic": ("science", "sport")[len(text) % 2], "lang": "en"} for text in english[:9]]
+    for file in ("good/a", "crawl/a", "tagged/a", "labelled", "held-out", "other-chats"):
+        (tmp_path / f"{file}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for file in ("models/en.zoey", "drafter.zoey"):
+        trained.save(tmp_path / file)
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
+    blocks = [(language, code) for language, code in blocks if "speculate" not in code]
+    assert len(blocks) >= 2
     for language, code in blocks:
         run_code(language, code, tmp_path)

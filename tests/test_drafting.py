@@ -184,6 +184,7 @@ def test_an_empty_model_learns_replies_but_no_prompt_and_keeps_them(tmp_path, en
                 kept.append(drafter)
         assert bool(model.tokens_seen) == (ending != "left open")
     drafter.accept([5, END_OF_TEXT])  # too late
+    assert (tmp_path / "a.zoey").stat().st_mode & 0o077 == 0
     assert model.tokens_seen == (again := zoey.Organism.load(tmp_path / "a.zoey")).tokens_seen == 8 * len(reply + end)
     assert replayed(again.drafter("Other"), reply).tokens_per_step > 4
     assert not set(prompt[10:]) & set(again.drafter(prompt[:10]).propose(256, min_probability=0).tokens) - set(reply)
@@ -276,6 +277,8 @@ def test_the_commands_table_limit_and_errors(model_file, tmp_path):
     assert "only the first 2 chats" in done.stderr
     log.write_text(json.dumps({"messages": [USER]}))
     assert "no reply" in error_of("draft", model_file, log)
+    log.write_text(json.dumps({"prompt": "Say it", "completion": SECRET}))
+    assert "the prompt and then the reply" in error_of("draft", model_file, log)
 
 
 HOSTS = {

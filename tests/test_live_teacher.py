@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import json
+import re
 import subprocess
 import time
 from http.client import HTTPConnection
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from cluster import eventually, free_ports
-from conftest import digest, error_of, run, tool
+from conftest import ROOT, digest, error_of, run, run_code, tool, write_records
 from fake_tgi import FAULTS, WORDS, FakeTgi, chunk, token
 from gpt2 import END_OF_TEXT, GPT2, encode
 from huggingface_hub import ChatCompletionStreamOutput
@@ -17,7 +19,7 @@ from test_up import up
 from test_warehouse import read_all
 
 import zoey
-from zoey.inputs.warehouse import Record, record_windows
+from zoey.inputs.warehouse import Reader, Record, record_windows
 from zoey.text.chunks import Position
 from zoey.text.windows import Alternative
 from zoey.wire.client import Client
@@ -184,6 +186,22 @@ def test_zoey_up_with_a_teacher(tmp_path):
         eventually(lambda: decoder.call("Predict", text="Tigers hunt deer at").predictions[0].token == " dusk")
     assert zoey.Organism.load(tmp_path).info().size == 64 << 20
     assert "http://" in error_of("up", "--dir", tmp_path, "--port", port, "--teacher", "Qwen/Qwen2.5-7B-Instruct")
+
+
+def test_the_recipe_that_filters_by_what_a_teacher_writes(tmp_path):
+    ((options, filtering),) = re.findall(r"zoey up --dir taught (.*)\n(.*)", (ROOT / "docs/recipes.md").read_text())
+    (prompts := tmp_path / "prompts.txt").write_text("Write about tigers.\n")
+    (tmp_path / "crawl").mkdir()
+    write_records(tmp_path / "crawl/a.jsonl", ["qq zz", (good := "".join(WORDS)), "Buy now"])
+    with FakeTgi(free_ports()) as server:
+        options = options.replace("http://127.0.0.1:8080", server.url).replace(prompts.name, str(prompts)).split()
+        with up(tmp_path / "taught", *options) as (_, port, _), Client("Decoder", f"127.0.0.1:{port + 3}") as decoder:
+            eventually(lambda: decoder.call("Predict", text="Tigers hunt deer at").predictions[0].token == " dusk")
+    run_code("sh", filtering, tmp_path)
+    assert json.loads((tmp_path / "like-the-teacher/a.jsonl").read_text()) == {"text": good}
+    assert Reader(tmp_path / "taught/warehouse", 0).read().prompt == "Write about tigers."
+    model = zoey.load(tmp_path / "taught")
+    assert model.distribution("Write")[model.tokenizer.encode(" about")[0]] < 0.01
 
 
 @pytest.fixture

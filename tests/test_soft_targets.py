@@ -56,6 +56,14 @@ def test_she_learns_what_the_teacher_might_have_said(tmp_path):
     assert chances[" green"] / chances[" red"] == pytest.approx(0.6, abs=0.15)
 
 
+def test_a_response_beside_its_request_is_read_after_it(tmp_path):
+    record = response(["The", " door", " is", " red", "."]) | {"messages": [{"role": "user", "content": "Colour?"}]}
+    (document,) = zoey.Files(path := save(tmp_path / "a.jsonl", [record])).all_documents()
+    assert document.parts == ["Colour?\n\nThe door is red."]
+    (model := zoey.Organism("1MiB")).train(save(path, [record] * 50))
+    assert [each.token for each in model.predict("Colour?\n\nThe door is", 2)] == [" red", " green"]
+
+
 def test_any_thread_count_stop_or_service_gives_the_same_model(tmp_path, english):
     path = save(tmp_path / "a.jsonl", [response(words_of(text)) for text in english[:30]])
     whole = train(tmp_path / "whole.zoey", path, threads=1)

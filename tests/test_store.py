@@ -70,6 +70,7 @@ def test_the_file_stays_within_its_size_when_every_part_is_full(tmp_path, size, 
     classic.swarm.scores = [-1.2345678901234567e-10] * len(classic.swarm.scores)
     fill(state.ledger, files)
     state.origin = 2**64 - 1
+    model.describe("d" * 900, "l" * 90)
     model.save(tmp_path / "model.zoey")
     assert 0.85 * size < (tmp_path / "model.zoey").stat().st_size <= size
 

@@ -15,8 +15,7 @@ Model: TypeAlias = Organism | Classifier
 
 def load(name: str | os.PathLike[str]) -> Model:
     """A file, its URL, or a run's folder."""
-    path = downloads.local(name)
-    return Classifier.load(path) if is_classifier(path) else Organism.load(path)
+    return downloads.loaded(name, lambda path: Classifier.load(path) if is_classifier(path) else Organism.load(path))
 
 
 def is_classifier(path: Path) -> bool:

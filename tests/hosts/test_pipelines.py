@@ -70,7 +70,7 @@ def test_datatrove_with_a_classifier_and_then_a_model_a_label(folder):
     assert [(each.text, each.metadata["perplexity"]) for each in documents] == [("the value", wanted), ("кот", None)]
 
 
-@pytest.mark.parametrize("start", ["import datasets", "import pandas"])
+@pytest.mark.parametrize("start", ["import datasets", "from pathlib"])
 def test_the_recipes_for_tables(folder, monkeypatch, start):
     monkeypatch.setenv("HF_DATASETS_CACHE", str(folder / "cache"))
     run_code("python", recipe(start), folder)

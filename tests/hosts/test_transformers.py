@@ -140,6 +140,14 @@ def test_other_calls_are_left_to_transformers(model, tokenizer, caplog, options)
     assert "without drafts" in caplog.text
 
 
+def test_a_pipeline(model, tokenizer):
+    pipeline = transformers.pipeline("text-generation", tiny(), tokenizer=tokenizer)
+    wanted = pipeline(text := tokenizer.decode(PROMPT[0]), do_sample=False)
+    with speculate(pipeline, model, tokenizer) as speculation:
+        assert pipeline(text, do_sample=False) == wanted
+    assert speculation.tally.drafted
+
+
 def test_another_tokenizer_is_refused_with_both_names(tokenizer):
     with pytest.raises(zoey.OptionError, match=r"gpt2.*SmolLM2-135M-Instruct"):
         speculate(llm := tiny(), zoey.Organism(), tokenizer)

@@ -15,9 +15,12 @@ from zoey.arrays import F32, F64, I64
 FIRST_WEIGHTS = np.array([1.7, 0.4, 0.5, 0.0, 0.55, 0.0])
 
 _SAMPLE, _SAMPLE_CHARACTERS = 6000, 1 << 21
+_LEAST = np.array(
+    [0.3, 0, 0, 0, 0, -np.inf]
+)  # in a small sample, a text that is left out seems to speak for the others
 _RIDGE = 3.0
 _STEPS, _HALVINGS = 12, 10
-_PRESUMED = 10  # texts on which the confidence is taken to have been right, so that a small sample moves it little
+PRESUMED = 40  # texts on which the weights are taken to have been right, so that a small sample moves them little
 
 
 class Sample:
@@ -68,8 +71,12 @@ def fitted(given: F32, labels: I64, documents: F64) -> F64:
         means = (given @ chances.astype(np.float32)[:, :, None])[:, :, 0]
         spread = (given - means[:, :, None]) * np.sqrt(chances, dtype=np.float32)[:, None]
         curvature = np.tensordot(spread, spread, ([0, 2], [0, 2])) + _RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(curvature, (given[rows, :, labels] - means).sum(0) - _RIDGE * (weights - FIRST_WEIGHTS))
-        trials = ((*loss(tried := weights + step / 2**halvings), tried) for halvings in range(_HALVINGS))
+        slope = (given[rows, :, labels] - means).sum(axis=0) - _RIDGE * (weights - FIRST_WEIGHTS)
+        free, step = (weights > _LEAST) | (slope > 0), np.zeros(len(weights))
+        step[free] = np.linalg.solve(curvature[free][:, free], slope[free])
+        trials = (
+            (*loss(tried := np.maximum(weights + step / 2**halvings, _LEAST)), tried) for halvings in range(_HALVINGS)
+        )
         if not (better := next((trial for trial in trials if trial[0] < least - 0.01), None)):
             break
         least, chances, weights = better
@@ -80,8 +87,8 @@ def tempered(given: F32, labels: I64, documents: F64, weights: F64) -> F64:
     """Scaled, by up to four either way, until the mean confidence is the accuracy."""
     summed, low, high = np.einsum("twl,w->tl", given, weights)[:, None], -2.0, 2.0
     chances = probabilities(summed, np.ones(1), documents)
-    wanted = ((chances.argmax(axis=1) == labels).sum() + _PRESUMED * chances.max(axis=1).mean()) / (
-        len(labels) + _PRESUMED
+    wanted = ((chances.argmax(axis=1) == labels).sum() + PRESUMED * chances.max(axis=1).mean()) / (
+        len(labels) + PRESUMED
     )
     for _ in range(_HALVINGS):
         middle = (low + high) / 2

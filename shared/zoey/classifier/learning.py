@@ -71,7 +71,8 @@ class Learner:
         ]
         sample, documents = np.concatenate(given), state.documents
         covered = float(documents[np.unique(labels)].sum() / documents.sum())
-        new = weights + covered**2 * (calibration.fitted(sample, labels, documents) - weights)
+        trust = covered**2 * len(labels) / (len(labels) + calibration.PRESUMED)
+        new = weights + trust * (calibration.fitted(sample, labels, documents) - weights)
         new, state.fitted = calibration.tempered(sample, labels, documents, new), fitted + self.documents * covered
         state.weights = weights + (new - weights) * (1 - fitted / state.fitted)
 

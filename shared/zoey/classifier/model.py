@@ -64,7 +64,7 @@ class Classifier:
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
         """Check a file or its URL, and hold it in memory."""
-        return cls._of(State.load(downloads.local(source), memory.shared_copy))
+        return cls._of(downloads.loaded(source, lambda path: State.load(path, memory.shared_copy)))
 
     @classmethod
     @contextlib.contextmanager
@@ -201,8 +201,8 @@ class Classifier:
             state, lengths = self._state, np.bincount(features.owners, minlength=len(words))
             given = inputs_of(state, features, len(words)) * np.sqrt((lengths + 1) / (lengths.sum() + 1))[:, None, None]
             bits = (given[:, :, first] - given[:, :, second]) @ state.weights / math.log(2)
-        known = self.labels
-        return Reasons(known[first], float(chances[0, first]), known[second], [*map(Word, words, bits.tolist())])
+        known, prior = self.labels, math.log2((state.documents[first] + 0.5) / (state.documents[second] + 0.5))
+        return Reasons(known[first], float(chances[0, first]), known[second], [*map(Word, words, bits.tolist())], prior)
 
     def info(self) -> ClassifierInfo:
         with self._gate:

@@ -64,6 +64,7 @@ class Reasons:
     confidence: float
     runner_up: Label
     words: list[Word]
+    prior: float  # the bits that come from how common the two labels are
 
 
 @dataclass(frozen=True)

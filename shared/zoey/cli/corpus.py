@@ -77,9 +77,8 @@ def _add_fields(
         cutoffs = shares.cutoffs(judge, files, rules.Rules(), [1 / 3, 2 / 3]) if buckets else None
         outputs.run(jobs.Scoring(judge, prefix, cutoffs), files, output, None, format)
     if output and files.offered:
-        say(
-            f"{'classified' if judge.classifies else 'scored'} {files.offered - files.skipped:,} documents into {output}"
-        )
+        verb = "classified" if judge.classifies else "scored"
+        say(f"{verb} {files.offered - files.skipped:,} documents into {output}")
 
 
 @taking(*READING, *SHARDING, "threads")
@@ -129,9 +128,8 @@ def keep(
     if bounds and judge.classifies and not wanted:
         raise zoey.OptionError("a classifier's share is of the texts likeliest to have a label; add --keep-label")
     with open_files(inputs, settings, [*judge.paths, output, rejected]) as files:
-        job = jobs.Filtering(
-            judge, prefix, rules, bounds, shares.cutoffs(judge, files, rules, bounds) if bounds else None
-        )
+        cutoffs = shares.cutoffs(judge, files, Rules() if bounds[0] else rules, bounds) if bounds else None
+        job = jobs.Filtering(judge, prefix, rules, bounds, cutoffs)
         outputs.run(job, files, output, rejected, output_format)
     if job.spans.seen:
         say(_summary(job.spans, f"{by}s"))

@@ -1,5 +1,6 @@
 """`zoey draft`."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,8 @@ from zoey.settings.options import taking
 if TYPE_CHECKING:
     from zoey.inputs.chats import Turn
 
+_ADVICE = "name the prompt and then the reply, as in --field request.messages --field response.choices"
+
 
 @taking(*READING, "threads")
 def draft(
@@ -31,7 +34,9 @@ def draft(
     from zoey.drafting.replay import replayed
 
     organism = zoey.Organism.load(model)
-    with open_files(logs, settings, [model]) as files:
+    if len(settings.field) > 1:
+        say(f"taking the last field, {settings.field[-1]!r}, as the reply")
+    with _advising(), open_files(logs, settings, [model]) as files:
         chats = (chat for chat in _chats(files) if any(turn.is_reply for turn in chat))
         result = replayed(
             itertools.islice(chats, limit), organism.drafter, organism.tokenizer, thread_count(settings.threads)
@@ -39,9 +44,7 @@ def draft(
         if next(chats, None):
             say(f"replayed only the first {limit:,} chats; --limit takes more")
     if not result.replies:
-        raise InputError(
-            "the logs hold no reply; give chats with an assistant's messages, or --field PROMPT --field REPLY"
-        )
+        raise InputError(f"the logs hold no reply of an assistant; {_ADVICE}")
     rows = {
         "tree": (f"Zoey, a tree of up to {TREE_TOKENS}", result.tree),
         "chain": (f"Zoey, a chain of up to {CHAIN_TOKENS}", result.chain),
@@ -61,6 +64,17 @@ def draft(
     print(f"replies: {result.replies:,}, tokens: {result.tree.tokens:,}\n\n{'':24}  tokens a step  drafted a step")
     for name, tally in rows.values():
         print(f"{name:24}  {tally.tokens_per_step:13.2f}  {tally.drafted_per_step:14.1f}")
+
+
+@contextlib.contextmanager
+def _advising() -> Iterator[None]:
+    """The usual advice lists fields by their length, and here their order has a meaning."""
+    try:
+        yield
+    except InputError as error:
+        if "--field" in str(error):
+            raise InputError(f"{str(error).partition('; ')[0]}; {_ADVICE}") from None
+        raise
 
 
 def _chats(files: "zoey.Files") -> Iterator[list["Turn"]]:

@@ -57,5 +57,6 @@ def print_info(result: "zoey.ClassifierInfo") -> None:
 def print_reasons(reasons: "zoey.Reasons") -> None:
     print(printable(f"{reasons.predicted}, with a confidence of {reasons.confidence:.3f}"))
     print(printable(f"  bits  for it, against {reasons.runner_up}"))
+    print(f"{reasons.prior:6.2f}  (how common the labels are)")
     for word in reasons.words:
         print(f"{word.bits:6.2f}  {printable(word.text)}")

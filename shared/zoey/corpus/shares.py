@@ -1,5 +1,6 @@
 """Shares of a corpus, from a sample that every shard draws alike: percentiles, buckets, and the best so many."""
 
+import logging
 import math
 import random
 import re
@@ -15,9 +16,12 @@ from zoey.corpus.spans import spans_of
 from zoey.errors import OptionError
 from zoey.inputs.files import Files
 
+log = logging.getLogger("zoey")
+
 SAMPLE = 40_000  # texts, which find a share within a quarter of a percentage point or so
 BUCKETS = ("head", "middle", "tail")
 
+_MISS = 0.02  # of all texts
 _EXCERPT = 200  # characters
 _PERCENT = r"(\d{1,3}(?:\.\d{0,9})?|\.\d{1,9})"
 
@@ -79,7 +83,7 @@ def parse_share(text: str) -> tuple[float, float]:
         first, *_, last = sorted(chosen := {BUCKETS.index(name) for name in names.split(",")}) * 2
         if len(chosen) == max(chosen) - first + 1:
             return first / len(BUCKETS), (last + 1) / len(BUCKETS)
-    raise OptionError(f"{text!r} is not a share; write one such as 30%, 10-40%, head or head,middle")
+    raise OptionError(f"{text!r} is not a share; write one range, such as 30%, 10-40%, head or head,middle")
 
 
 def cutoffs(judge: Judge, files: Files, rules: Rules, shares: Sequence[float]) -> dict[Key, list[float]]:
@@ -94,6 +98,9 @@ def cutoffs(judge: Judge, files: Files, rules: Rules, shares: Sequence[float]) -
         ranks, within = np.append(-math.inf, ranks), np.append(0, counts.cumsum())  # equal texts stay together
         ranks[-1] = math.inf if len(counts) else -math.inf
         found[key] = [float(ranks[abs(within - share * len(drawn) - 1e-9).argmin()]) for share in shares]
+        reached = np.array([within[ranks == cutoff][0] for cutoff in found[key]])
+        if (abs(reached - np.multiply(shares, len(drawn))) > max(_MISS * len(drawn), 1)).any() and len(counts):
+            log.warning("the share is not met: too many texts are equal, or break another rule")
     return found
 
 

@@ -66,6 +66,15 @@ def taught(choices: list[dict[str, Any]], separator: str) -> Reply | None:
     return reply if len(reply := Reply.of(parts)) <= LONGEST else None
 
 
+def after(prompt: str, reply: str) -> str:
+    """The two as one text, which keeps a reply's probabilities."""
+    if not isinstance(reply, Reply) or len(prompt) + len(reply) > LONGEST:
+        return prompt + reply
+    joined, shift = Reply(prompt + reply), len(prompt.encode(errors="replace"))
+    joined.runs = [(start + shift, logprobs) for start, logprobs in reply.runs]
+    return joined
+
+
 def _texts(content: Any, number: int, depth: int) -> Iterator[str]:
     for part in content if isinstance(content, list) else [content]:
         if isinstance(part, str):

@@ -3,13 +3,28 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from zoey import sizes
 from zoey.errors import InputError, ModelError
 from zoey.hashes import short_hash
 from zoey.inputs.paths import expand, explained, without_secrets
 from zoey.store.permissions import make_private
+
+Loaded = TypeVar("Loaded")
+
+
+def loaded(name: str | os.PathLike[str], load: Callable[[Path], Loaded]) -> Loaded:
+    """An error names the URL, and not its copy."""
+    path = local(name)
+    try:
+        return load(path)
+    except ModelError as error:
+        if "://" not in os.fspath(name):
+            raise
+        raise type(error)(str(error).replace(str(path), without_secrets(os.fspath(name)))) from None
 
 
 def local(name: str | os.PathLike[str]) -> Path:

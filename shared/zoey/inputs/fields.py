@@ -92,12 +92,12 @@ class Fields:
                 return _as_text(value, name)
             elif _may_be_chat(value) or (name == "messages" and isinstance(value, str)):
                 system = [_as_text(each, SYSTEM)] if (each := value_of(record, SYSTEM)) not in (None, ABSENT) else []
-                return BREAK.join(filter(None, [*system, _as_text(value, name)]))
+                chat, reply = BREAK.join(filter(None, [*system, _as_text(value, name)])), _response(record) or ""
+                return chat if chat.endswith(reply) else chats.after(chat + BREAK * bool(chat), reply)
         if is_empty:
             return ""
-        for name in REPLY_FIELDS:
-            if type(value := value_of(record, name, parsing=False)) is list and value and all(map(_is_reply, value)):
-                return _as_text(value, name)
+        if (response := _response(record)) is not None:
+            return response
         raise self._lacking(record, [blank or "text"], bool(blank))
 
     def _joined(self, record: dict[str, Any]) -> str:
@@ -117,6 +117,14 @@ class Fields:
             return BadRecord(f"the record has no text: {shown} is null; mend it, or leave it out")
         fix = "earlier records have, so mend it" if self.has_found else advice([record])
         return BadRecord(f"the record has no text in {shown}; {fix}")
+
+
+def _response(record: dict[str, Any]) -> str | None:
+    """The text of a saved response, which a log may hold beside its request's messages."""
+    for name in REPLY_FIELDS:
+        if type(value := value_of(record, name, parsing=False)) is list and value and all(map(_is_reply, value)):
+            return _as_text(value, name)
+    return None
 
 
 def _holds_chats(name: str) -> bool:

@@ -32,7 +32,8 @@ class _Unsuited(Exception):
 
 
 def speculate(llm: Any, model: Model, tokenizer: Any) -> Speculation:
-    """From now on `llm.generate` checks Zoey's drafts, wherever it is called from. `tokenizer` is the LLM's."""
+    """From now on `llm.generate` checks Zoey's drafts, wherever it is called from. `llm` may be a pipeline."""
+    llm = llm if isinstance(llm, torch.nn.Module) else llm.model
     if llm.config.is_encoder_decoder:
         raise OptionError(f"{type(llm).__name__} has an encoder, and Zoey drafts only for decoders; leave her out")
     if "generate" in vars(llm):

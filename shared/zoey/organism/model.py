@@ -108,7 +108,7 @@ class Organism:
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
         """Check a model file, its URL, or a run's newest checkpoint, and hold it in memory. No file is changed."""
         if isinstance(source, str | os.PathLike):
-            return cls._of(formats.load_newest(downloads.local(source), shared_copy))
+            return cls._of(downloads.loaded(source, lambda path: formats.load_newest(path, shared_copy)))
         state = formats.read(source, "the snapshot", shared_copy)
         state.barriers = OWNER_ALONE  # as a run's checkpoints are
         return cls._of(state)

@@ -14,6 +14,7 @@ from zoey.drafting.drafter import Chances
 from zoey.errors import ZoeyError
 from zoey.organism.state import State
 from zoey.organism.step import Learner
+from zoey.store.permissions import OWNER_ALONE
 from zoey.text.chunks import Chunk, Position
 from zoey.text.soft import Soft
 from zoey.text.windows import HISTORY, WINDOW, windows
@@ -28,6 +29,7 @@ class Pupil:
 
     def __init__(self, state: State, save: Callable[[], None]) -> None:
         self._state, self._save, self._lock = state, save, threading.RLock()
+        state.barriers |= OWNER_ALONE  # as a run is
         self._replies: set[Reply] = set()
         self._abandoned: deque[Reply] = deque()  # by drafters that were collected, which may happen within any lock
         self._learner, self._age = Learner(state), state.tokens_seen

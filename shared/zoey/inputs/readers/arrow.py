@@ -128,9 +128,9 @@ class ColumnReader(Reader, abc.ABC):
             if self.task.fields and not found:
                 raise self._lacking(field)
             needed += found
-        if not needed and not self.task.fields:
+        if not self.task.fields and not matching(needed, "text"):
             replies = {field.partition(".")[0] for field in REPLY_FIELDS}
-            needed = [each.name for each in self.schema if each.name in replies and "finish_reason" in str(each.type)]
+            needed += [each.name for each in self.schema if each.name in replies and "finish_reason" in str(each.type)]
         if names and not needed:
             raise self._lacking("text")
         has_chats = not self.task.fields and [name.casefold() for name in needed] != ["text"]
