@@ -92,8 +92,8 @@ def cells(data: Path, language: str, scratch: Path) -> Iterator[tuple[str, str]]
 
 def own_tokenizer(train: list[str], pieces: int, path: Path) -> Path:
     """Trained on the good text, as KenLM's is."""
-    trained = tokenizers.ByteLevelBPETokenizer(add_prefix_space=True)
-    trained.train_from_iterator(train, pieces, show_progress=False, special_tokens=["<|endoftext|>"])
+    trained = tokenizers.SentencePieceBPETokenizer()
+    trained.train_from_iterator(train, pieces, show_progress=False, special_tokens=["<unk>", "</s>"])
     trained.save(str(path))
     return path
 
