@@ -118,6 +118,7 @@ def test_the_public_names():
     assert {getattr(zoey, name).__name__.removeprefix("zoey.") for name in zoey.__all__} == {
         *("Organism", "Files", "Config", "Context", "Tokenizer", "memory", "swarm", "trinity", "vsa"),
         *("Completion", "Evaluation", "Explained", "Info", "Prediction", "Progress", "Score", "StepReport"),
+        *("Draft", "Drafter", "Classifier", "Accuracy", "Classified", "ClassifierInfo", "Learnt", "Reasons", "load"),
         *("InputError", "ModelError", "OptionError", "ZoeyError"),
     }
 

@@ -8,7 +8,7 @@ SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # tokens of a draft
 
 _ENOUGH, _KEPT = 2, 11  # timings of a size
 _COMPARABLE = 8  # steps after a plain one, within which the context and the machine's load are much the same
-_PLAIN_EVERY = 96  # steps at most, or no timing could be compared
+_TRUSTED = 8  # steps for each of its timings, after which a size needs a plain step to be compared with
 _AGEING = 96  # steps, after which each size forgets a timing, so that no slow moment rules it out for good
 _DOUBT = 0.4  # by which one timing may be too high
 _SATURATED = 2.5  # a cost beyond this is of arithmetic, and so grows with the size. Below it, more may be free.
@@ -43,7 +43,7 @@ class Pacer:
             if size < len(gains) and (worth := gains[size] - speed * (cost * _MARGIN - 1)) > most:
                 best, most = size, worth
         if best in costs:
-            return best if self._since_plain < _PLAIN_EVERY else 0
+            return best if not best or self._since_plain < _TRUSTED * len(self._timings[best]) else 0
         below = max(size for size in costs if size < best)
         return SIZES[SIZES.index(below) + 1] if self._is_comparable() else 0
 
@@ -54,7 +54,7 @@ class Pacer:
         if not size:
             self._plain = [*self._plain[-2:], seconds]
         elif (plain := self._plain) and self._is_comparable():
-            cost = seconds / statistics.median(plain)
+            cost = seconds / statistics.median_low(plain)
             self._timings[size] = [*self._timings[size][1 - _KEPT :], cost]
             self._estimate()
         if self._steps % _AGEING == 0:
