@@ -1,5 +1,10 @@
 """The sparse map against its reference: as it is, as format 1 had it, and with more ids than codes."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from conftest import ROOT
@@ -211,3 +216,11 @@ def test_the_first_groups_follow_spelling():
     walking, talking, table, the = (group[encode(word)[0]] for word in (" walking", " sitting", " table", " the"))
     assert walking == talking != table
     assert (group == the).sum() == 1
+
+
+def test_no_kernel_reads_beyond_a_text(tmp_path):
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = Path(__file__).with_name("fuzz_model.py")
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 1_000_000

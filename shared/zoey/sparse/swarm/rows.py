@@ -123,6 +123,8 @@ def learn(flock: Flock, tokens: Tokens, entries: U16, start: int, stride: int, c
     wanted, errors, taught = stack((GROUPS,), np.float32), stack((GROUPS,), np.int16), 0
     for run in range(start, len(tokens), RUN):
         first = run + i64((_roll(clock + run) >> u64(32)) % u64(stride))  # a table's columns have periods too
+        if first >= len(tokens):
+            break
         count = (min(run + RUN, len(tokens)) - first + stride - 1) // stride
         find_keys(flock, flock.programs, tokens, entries, first, count, stride, keys)
         for at in range(count):
