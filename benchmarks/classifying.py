@@ -15,7 +15,7 @@ import zoey
 from zoey.sizes import parse_size
 
 PEERS = [sys.executable, Path(__file__).with_name("curating_peers.py")]
-SIZES = ("4MiB",)
+SIZES = ("1MiB", "4MiB")
 TIMED = 100_000  # documents that are classified
 FEATURES = {
     "words": {},

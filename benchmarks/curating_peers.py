@@ -5,15 +5,18 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 _MARK = re.compile(r"([.,!?;:()\"'/])")
+Records = list[dict[str, Any]]
+
 _THREADS = 12  # with fewer, fastText 0.9.3 leaves a part of its vectors uninitialised
 
 
-def records(path: str) -> list[dict[str, Any]]:
+def records(path: str) -> Records:
     with Path(path).open() as file:
         return [*map(json.loads, file)]
 
@@ -22,8 +25,8 @@ def write(chosen: Iterable[dict[str, Any]]) -> None:
     sys.stdout.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in chosen)
 
 
-def write_best(pool: list[dict[str, Any]], losses: list[float], share: str) -> None:
-    write(pool[each] for each in sorted(range(len(pool)), key=losses.__getitem__)[: round(len(pool) * float(share))])
+def best(pool: Records, losses: list[float], share: str) -> Records:
+    return [pool[each] for each in sorted(range(len(pool)), key=losses.__getitem__)[: round(len(pool) * float(share))]]
 
 
 def words(text: str) -> str:
@@ -56,7 +59,7 @@ def fasttext_classify(model: str, inputs: str) -> None:
     )
 
 
-def fasttext_keep(train: str, inputs: str, share: str, setting: str) -> None:
+def fasttext_keep(train: str, inputs: str, share: str, setting: str) -> Records:
     import fasttext
 
     with tempfile.NamedTemporaryFile() as model:
@@ -65,7 +68,7 @@ def fasttext_keep(train: str, inputs: str, share: str, setting: str) -> None:
     losses = [
         (1 if label != "__label__good" else -1) * chance for (label,), (chance,) in zip(labels, chances, strict=True)
     ]
-    write_best(records(inputs), losses, share)
+    return best(records(inputs), losses, share)
 
 
 def kenlm_losses(good: list[str], texts: list[str], lmplz: str, pieces: int, order: int) -> list[float]:
@@ -84,12 +87,12 @@ def kenlm_losses(good: list[str], texts: list[str], lmplz: str, pieces: int, ord
         return [-score(" ".join(each)) / (len(each) + 1) for each in split(texts, out_type=str)]
 
 
-def kenlm_keep(good: str, inputs: str, share: str, lmplz: str, pieces: str) -> None:
+def kenlm_keep(good: str, inputs: str, share: str, lmplz: str, pieces: str) -> Records:
     texts = [each["text"] for each in records(good)], [each["text"] for each in records(inputs)]
-    write_best(records(inputs), kenlm_losses(*texts, lmplz, int(pieces), 5), share)
+    return best(records(inputs), kenlm_losses(*texts, lmplz, int(pieces), 5), share)
 
 
-def dsir_keep(good: str, inputs: str, share: str, buckets: str) -> None:
+def dsir_keep(good: str, inputs: str, share: str, buckets: str) -> Records:
     from data_selection import HashedNgramDSIR
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -99,8 +102,21 @@ def dsir_keep(good: str, inputs: str, share: str, buckets: str) -> None:
         dsir.fit_importance_estimator(num_tokens_to_fit="all")
         dsir.compute_importance_weights()
         dsir.resample(f"{scratch}/out", round(len(records(inputs)) * float(share)), f"{scratch}/more", top_k=True)
-        write(each for path in Path(scratch, "out").glob("*.jsonl") for each in records(str(path)))
+        return [each for path in Path(scratch, "out").glob("*.jsonl") for each in records(str(path))]
+
+
+def by_line(keep: str, train: str, inputs: str, *options: str) -> Records:
+    """One of those three on every line, and then the records with the lines that it kept."""
+    pool, kept = records(inputs), defaultdict[int, list[str]](list)
+    with tempfile.NamedTemporaryFile("w") as file:
+        for page, record in enumerate(pool):
+            lines = enumerate(record["text"].splitlines())
+            file.writelines(json.dumps({"at": [page, number], "text": line}) + "\n" for number, line in lines)
+        file.flush()
+        for line in sorted(globals()[keep](train, file.name, *options), key=lambda line: line["at"]):
+            kept[line["at"][0]].append(line["text"])
+    return [pool[page] | {"text": "\n".join(lines)} for page, lines in kept.items()]
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    write(globals()[sys.argv[1]](*sys.argv[2:]) or [])
