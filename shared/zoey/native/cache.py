@@ -20,6 +20,8 @@ _ABOVE_KERNELS = {"__pycache__", "cli", "corpus", "integrations", "organism", "s
 
 
 def attach(dispatcher: Any, function: Callable[..., Any]) -> None:
+    # Before it looks in the cache, numba would import every extension that is installed. Compiling still does.
+    dispatcher._compilation_chain_init_hook = lambda: None
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # numba found no folder that it can write to
