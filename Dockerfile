@@ -9,11 +9,11 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY shared shared
 COPY services services
-RUN /opt/zoey/bin/pip install --no-cache-dir --constraint constraints.txt ".[http,parquet,s3]" \
+RUN /opt/zoey/bin/pip install --no-cache-dir --constraint constraints.txt ".[parquet,s3]" \
     && /opt/zoey/bin/python -m zoey.precompile
 
 FROM ${BASE} AS runtime
-RUN install -d -o 10001 -g 10001 /state
+RUN install -d -o 10001 -g 10001 /state /history
 # Only /tmp and /state need to be writable. Kernels are compiled there if this CPU is not the builder's kind.
 ENV PATH=/opt/zoey/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/kernels
 WORKDIR /state
@@ -27,6 +27,8 @@ RUN if [ -n "$TORCH_INDEX" ]; then set -- --index-url "$TORCH_INDEX"; else set -
     && /opt/zoey/bin/pip install --no-cache-dir "$@" "torch>=2.11"
 
 FROM runtime AS gpu
+# GKE mounts the driver here, and tells no loader of it.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
 # Triton compiles its launcher in C.
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -r /var/lib/apt/lists
 COPY --from=build-gpu /opt/zoey /opt/zoey

@@ -21,7 +21,7 @@ PARTS = {
     "vocabularies": ("vocabularies",),
     "filtering": ("filtering", "repetition", "merging"),
     "classifying": ("classifying",),
-    "selecting": ("selecting", "fitting"),
+    "selecting": ("selecting", "cleaning", "fitting"),
     "drafting": ("drafting",),
     "hosts": ("workloads", "hosts", "sampling"),
     "speed": ("speed",),

@@ -43,7 +43,7 @@ def pool_of(good: list[str]) -> list[tuple[str, str]]:
 
 
 def lines_of(good: list[str]) -> list[tuple[str, str]]:
-    """Each text as a line, and as many lines of boilerplate made of the same words: menus, footers and lists of tags."""
+    """Each text as a line, and as many lines of boilerplate made of its words: menus, footers and lists of tags."""
     chance, words = random.Random(0), [word for text in good for word in text.split()]
 
     def boilerplate() -> str:

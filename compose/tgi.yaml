@@ -7,6 +7,7 @@ services:
       - --num-shard=${TGI_SHARDS:-1}
       - --max-input-tokens=8191
       - --max-total-tokens=8192
+      - --max-batch-prefill-tokens=8192 # or the ROCm image exits at its start
       - --cuda-memory-fraction=0.85 # the rest is for the decoders
       - --usage-stats=off
     shm_size: 1gb

@@ -61,10 +61,11 @@ class Cluster(contextlib.ExitStack):
         usual = {
             "trainer": {"link_port": link},
             "decoder": {"trainer": f"tcp://127.0.0.1:{link}", "threads": 1},
+            "gateway": {},
         }.get(kind, {"trainer": f"tcp://127.0.0.1:{link}", "dir": self.folder})
         if inputs or settings or name not in self._settings:
             self._settings[name] = [
-                *flags(**{"port": self.ports[name]} | usual | self.common | settings),
+                *flags(**{"port": self.ports.get(name)} | usual | self.common | settings),
                 *map(str, inputs),
             ]
         with (self.folder / f"{name}.log").open("a") as log:
@@ -102,7 +103,7 @@ class Cluster(contextlib.ExitStack):
             self._clients[name] = self.enter_context(client)
         return self._clients[name]
 
-    def call(self, name, method, **fields):
+    def call(self, name, method, /, **fields):
         return self.client(name).call(method, **{"timeout": PATIENCE} | fields)
 
     def status(self, name):

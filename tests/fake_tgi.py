@@ -22,14 +22,20 @@ def chunk(content=None, tokens=None, finish=None):
     return {"id": "", "created": 0, "model": "m", "choices": [choice | {"logprobs": tokens and {"content": tokens}}]}
 
 
-def reply(words=WORDS):
+def reply(words=WORDS, finish="stop"):
     """The first and the last chunk have no logprobs."""
-    return [chunk(""), *(chunk(word, [token(word)]) for word in words), chunk(finish="stop")]
+    return [chunk(""), *(chunk(word, [token(word)]) for word in words), chunk(finish=finish)]
 
 
 def error(kind):
     return {"error": f"a {kind} error", "error_type": kind}
 
+
+def event(kind, status):
+    return {"error": {"message": f"a {kind} error", "http_status_code": status}}
+
+
+KEEP_ALIVE = b":\n\n"
 
 # A status and a body, or a stream's events.
 FAULTS = {
@@ -39,19 +45,22 @@ FAULTS = {
     "incomplete": (500, error("incomplete_generation")),
     "validation": (422, error("validation")),
     "proxy": (502, "<html>Bad Gateway</html>"),
-    "stream overloaded": [*reply(["half"])[:2], error("overloaded")],
-    "stream generation": [*reply(["half"])[:2], error("generation")],
-    "stream validation": [error("validation")],
+    "stream overloaded": [event("overloaded", 429)],
+    "stream generation": [*reply(["half"])[:2], event("generation", 424)],
+    "stream validation": [event("validation", 422)],
     "nested error": [{"error": {"message": "as vLLM and llama.cpp put it", "code": 500}}],
     "no finish": reply(["half"])[:2],
     "not json": [*reply(["half"])[:2], "{oops"],
     "empty": reply([]),
     "silence": [*reply(["half"])[:2], 3.0],
+    "stall": [*reply(["half"])[:2], *[0.2, KEEP_ALIVE] * 500],
+    "abort": reply(["half"], "abort"),
+    "all reasoning": reply(["<think>", "Half"], "length"),
 }
 
 
 class FakeTgi(contextlib.ExitStack):
-    """Each request takes the next name in `script`. After those it gets `then`, or waits if that is None."""
+    """Each request takes the next name or words in `script`. After those it gets `then`, or waits if that is None."""
 
     def __init__(self, port, script=(), then="ok"):
         super().__init__()
@@ -66,11 +75,12 @@ class FakeTgi(contextlib.ExitStack):
                 )
                 name = fake.script.pop(0) if fake.script else fake.then
                 if body.get("top_p") == 1.0 or (body.get("top_logprobs") or 0) > 5:
-                    name = "validation"
+                    name = "stream validation"
                 if name is None:
                     return closing.wait()
                 with contextlib.suppress(OSError):
-                    self.answer(FAULTS[name] if name in FAULTS else reply())
+                    words = (name if isinstance(name, list) else WORDS)[: body["max_tokens"]]
+                    self.answer(FAULTS.get(str(name)) or reply(words))
 
             def answer(self, answer):
                 self.send_response(answer[0] if isinstance(answer, tuple) else 200)
@@ -80,9 +90,10 @@ class FakeTgi(contextlib.ExitStack):
                     return self.wfile.write(as_text(answer[1]).encode())
                 time.sleep(0.02)
                 for event in answer:
-                    time.sleep(event) if isinstance(event, float) else self.wfile.write(
-                        f"data: {as_text(event)}\n\n".encode()
-                    )
+                    if isinstance(event, float):
+                        time.sleep(event)
+                    else:
+                        self.wfile.write(event if event is KEEP_ALIVE else f"data: {as_text(event)}\n\n".encode())
 
             def log_message(self, *_):
                 pass
@@ -94,4 +105,4 @@ class FakeTgi(contextlib.ExitStack):
 
 
 def as_text(value):
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import urllib.request
 
 import pytest
 import yaml
@@ -15,6 +16,7 @@ from fake_tgi import FakeTgi
 from test_services import health
 
 import zoey
+from zoey import settings
 
 VARIANTS = {"cpu": [], "nvidia": ["tgi", "nvidia"], "rocm": ["tgi", "rocm"]}
 OVERLAYS = ["k8s", *(f"k8s/overlays/{path.name}" for path in sorted((ROOT / "k8s/overlays").iterdir()))]
@@ -44,6 +46,7 @@ def test_compose_is_valid_and_safe(variant):
     for name, service in services.items():
         assert "depends_on" not in service
         assert service["healthcheck"]["test"] and service["logging"]["options"]["max-size"]
+        assert "start_interval" not in service["healthcheck"]  # which needs Docker Engine 25
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         if name != "tgi":
             assert service["read_only"]
@@ -52,6 +55,42 @@ def test_compose_is_valid_and_safe(variant):
     assert (
         ("tgi" in services) == (services["decoder"]["environment"].get("ZOEY_DEVICE") == "cuda") == (variant != "cpu")
     )
+
+
+def test_compose_passes_on_every_setting():
+    own = {
+        "host",
+        "port",
+        "health_port",
+        "trusted_network",
+        "stop_with_stdin",
+        "trainer",
+        "dir",
+        "link_port",
+        "link_socket",
+        "inputs",
+        "allow_empty",
+    }
+    for name in [*SERVICES, "gateway"]:
+        wanted = {
+            f"ZOEY_{each.upper()}"
+            for each in getattr(settings, name.upper())
+            if each not in own and not each.startswith("call_")
+        }
+        environment = compose(**dict.fromkeys(wanted, "1234"))[name]["environment"]
+        assert {each for each in wanted if not (environment.get(each) or "").endswith("1234")} == set()
+
+
+@pytest.mark.parametrize("maker", ["nvidia", "rocm"])
+def test_what_a_gpu_needs(maker):
+    strategy = manifests(f"k8s/overlays/{maker}")["Deployment", "zoey-decoder"]["spec"]["strategy"]
+    assert strategy["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
+    (container,) = manifests(f"k8s/overlays/tgi-{maker}")["StatefulSet", "tgi"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    for arguments in (container["args"], compose(maker)["tgi"]["command"]):
+        options = dict(each.split("=") for each in arguments)
+        assert int(options["--max-batch-prefill-tokens"]) >= int(options["--max-input-tokens"])
 
 
 def test_a_real_api_server_takes_every_overlay(data):
@@ -89,33 +128,41 @@ class Local(Cluster):
         for host, ours in self._hosts.items():
             text = text.replace(f"//{host}", f"//{self.address(ours)}")
         for port, ours in zip(range(50050, 50055), ["link", *SERVICES], strict=True):
+            text = text.replace(f"={ours}:{port}", f"=127.0.0.1:{port}").replace(str(port), str(self.ports[ours]))
+        for port, ours in zip(range(50151, 50155), ["decoder2", "decoder3", "trainer2", "teacher2"], strict=True):
             text = text.replace(str(port), str(self.ports[ours]))
+        text = re.sub(r"(--call-\w+=)zoey-[\w.-]+", r"\g<1>127.0.0.1", text).replace("50080", str(self.ports["spare2"]))
         text = re.sub(r"(^|=)/(state|data)", rf"\1{self.mounts(name)}/\2", text)
         return {"0.0.0.0": "127.0.0.1", "9090": str(free_ports())}.get(text, text)
+
+    def fetch(self, path, body=None, **headers):
+        request = urllib.request.Request(f"http://{self.address('spare2')}{path}", body, headers)
+        with contextlib.suppress(OSError), urllib.request.urlopen(request) as response:
+            return json.load(response)
 
     def mounts(self, name):
         return self.folder
 
     def run(self, name, command, environment):
-        environment = CLEAN | {key: self.moved(value, name) for key, value in environment.items()}
+        environment = CLEAN | {key: self.moved(value, name) for key, value in environment.items() if value}
         with (self.folder / f"{name}.log").open("a") as log:
             arguments = [sys.executable, "-m", *(self.moved(each, name) for each in command)]
             self.processes[name] = subprocess.Popen(arguments, env=environment, stderr=log)
 
 
 @contextlib.contextmanager
-def compose_up(folder, variant="cpu", **variables):
+def compose_up(folder, variant="cpu", teacher=(), **variables):
     services, hosts = (
         compose(variant, **variables),
         {"trainer:50050": "link", "tgi:80": "spare", "host.docker.internal:8000": "spare"},
     )
     assert {mount["target"] for mount in services["teacher"]["volumes"]} == {"/state", "/data"}
     assert services["checkpoint"]["volumes"][0] in services["teacher"]["volumes"]
-    with Local(folder, hosts) as cluster:
+    with Local(folder, hosts) as cluster, FakeTgi(cluster.ports["spare"], teacher, None) as cluster.teacher:
         (folder / "data").mkdir(exist_ok=True)
 
         def healthy():
-            for name in SERVICES:  # as `restart: unless-stopped` would
+            for name in [*SERVICES, "gateway"]:  # as `restart: unless-stopped` would
                 if name not in cluster.processes or cluster.processes[name].poll() is not None:
                     assert name not in cluster.processes or cluster.processes[name].returncode != 2, cluster.log(name)
                     cluster.run(
@@ -127,6 +174,7 @@ def compose_up(folder, variant="cpu", **variables):
             return all(subprocess.run([sys.executable, *check]).returncode == 0 for check in checks)
 
         eventually(healthy)
+        assert "error" not in eventually(lambda: cluster.fetch("/v1/status"))["trainer"]
         yield cluster, healthy
 
 
@@ -137,7 +185,6 @@ def test_compose_runs_a_demo_until_there_is_real_text(tmp_path):
         assert zoey.Organism.load(tmp_path / "state/demo").tokens_seen > 50_000
 
         (tmp_path / "data/a.txt").write_text("real text")
-        cluster.stop("teacher")
         eventually(lambda: healthy() and not cluster.call("trainer", "Status").demo)
         cluster.finish()
         assert zoey.Organism.load(tmp_path / "state").tokens_seen == 3
@@ -153,13 +200,10 @@ def test_compose_runs_a_demo_until_there_is_real_text(tmp_path):
     ids=["tgi", "on the host"],
 )
 def test_compose_learns_from_a_teacher(tmp_path, variant, variables):
-    with (
-        compose_up(tmp_path, variant, **variables) as (cluster, _),
-        FakeTgi(cluster.ports["spare"], ["ok"] * 3, None) as server,
-    ):
+    with compose_up(tmp_path, variant, teacher=["ok"] * 3, **variables) as (cluster, _):
         eventually(lambda: cluster.status("trainer").step == 3)
         cluster.finish()
-    assert server.requests[0]["model"] == variables.get("ZOEY_TEACHER_MODEL", "Qwen/Qwen2.5-7B-Instruct")
+    assert cluster.teacher.requests[0]["model"] == variables.get("ZOEY_TEACHER_MODEL", "Qwen/Qwen2.5-7B-Instruct")
     assert zoey.Organism.load(tmp_path / "state").info().size == 64 << 20
 
 
@@ -170,7 +214,8 @@ def test_the_manifests_services_learn(tmp_path):
     with Local(tmp_path, hosts, secret_file=secret) as cluster, FakeTgi(cluster.ports["spare"], ["ok"] * 3, None):
         cluster.mounts = lambda name: tmp_path / name  # a volume each
         probes = []
-        for name in SERVICES:
+        (tmp_path / "teacher/data").mkdir(parents=True)
+        for name in [*SERVICES, "gateway"]:
             workload = found.get(("Deployment", f"zoey-{name}")) or found["StatefulSet", f"zoey-{name}"]
             (container,) = workload["spec"]["template"]["spec"]["containers"]
             assert container["envFrom"] == [{"configMapRef": {"name": found["ConfigMap", "zoey"]["metadata"]["name"]}}]
@@ -179,7 +224,11 @@ def test_the_manifests_services_learn(tmp_path):
             )
             own = {each["name"]: each.get("value") or secret.read_text() for each in container["env"]}
             cluster.run(name, container["args"], found["ConfigMap", "zoey"]["data"] | own)
-            probes += [(name, container[f"{kind}Probe"]["grpc"]) for kind in ("startup", "liveness", "readiness")]
+            probes += [
+                (name, container[f"{kind}Probe"]["grpc"])
+                for kind in ("startup", "liveness", "readiness")
+                if name in SERVICES
+            ]
         cluster.feed("The grey heron guards the marsh.", repeat=20, wait=True)
         eventually(
             lambda: (
@@ -187,6 +236,11 @@ def test_the_manifests_services_learn(tmp_path):
             )
         )
         eventually(lambda: cluster.status("teacher").hose.replies == 3)
+        authority = {"Host": "zoey-gateway.zoey:50080", "Authorization": f"Bearer {secret.read_text()}"}
+        assert cluster.fetch("/v1/score", b'{"text": "The grey heron"}', **authority)["tokens"] == 5
+        assert all("error" not in each for each in cluster.fetch("/v1/status", **authority).values())
+        (tmp_path / "teacher/data/new.txt").write_text("A file that was copied in.")
+        eventually(lambda: [each.learnt for each in cluster.status("teacher").sources] == [True, True])
         for name, probe in probes:
             assert cluster.moved(str(probe["port"]), name) == str(cluster.ports[name])
             assert health(cluster.client(name).channel, probe.get("service", "")) == "SERVING"

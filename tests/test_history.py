@@ -1,21 +1,28 @@
 import contextlib
 import io
+import socket
 import subprocess
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from cluster import Cluster, eventually
+from cluster import Cluster, eventually, free_ports
 from conftest import digest, tool
+from fake_s3 import FakeS3
 from huggingface_hub import HfApi
 
 import zoey
+from zoey.store.runs import age_of
 from zoey_checkpoint.backends import FolderBackend, HubBackend
-from zoey_checkpoint.history import History, surplus
+from zoey_checkpoint.history import History, thinned
 
 
 def name_of(age, lineage="-0123abcd"):
     return f"zoey-{age:015}{lineage}.zoey"
+
+
+def add(history, name, data=b""):
+    history.add(name, age_of(name), io.BytesIO(data))
 
 
 @contextlib.contextmanager
@@ -98,7 +105,8 @@ def test_thinning_keeps_the_ends_and_more_of_the_recent():
     kept = []
     for age in range(1, 2001):
         kept.append(name_of(age))
-        kept = [name for name in kept if name not in surplus(kept, 20)]
+        unwanted = thinned({name: age_of(name) for name in kept}, 20)
+        kept = [name for name in kept if name not in unwanted]
     assert (len(kept), kept[0], kept[-1]) == (20, name_of(1), name_of(2000))
     assert 3 <= sum(name < name_of(1000) for name in kept) < 10
 
@@ -114,9 +122,9 @@ def hub(files, private=True, exists=True):
 def test_a_public_hub_repository_is_refused_unless_asked_for():
     api = hub([], private=False)
     with pytest.raises(zoey.OptionError, match="--public"):
-        History(HubBackend("me/zoey", False, api), 2).add(name_of(1), io.BytesIO())
+        add(History(HubBackend("me/zoey", False, api), 2), name_of(1))
     api.upload_file.assert_not_called()
-    History(HubBackend("me/zoey", True, api), 2).add(name_of(1), io.BytesIO())
+    add(History(HubBackend("me/zoey", True, api), 2), name_of(1))
     api.upload_file.assert_called_once()
     HubBackend("me/zoey", False, api := hub([], exists=False)).names()
     assert api.create_repo.call_args.kwargs["private"]
@@ -125,7 +133,7 @@ def test_a_public_hub_repository_is_refused_unless_asked_for():
 @pytest.mark.parametrize(("other", "squashed"), [("README.md", True), ("thesis.tex", False)])
 def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
     api = hub([other, name_of(1), name_of(2)])
-    History(HubBackend("me/zoey", False, api), 2).add(name_of(3), io.BytesIO())
+    add(History(HubBackend("me/zoey", False, api), 2), name_of(3))
     assert api.delete_files.call_args.kwargs["delete_patterns"] == [name_of(2)]
     assert api.super_squash_history.called == squashed
 
@@ -133,7 +141,67 @@ def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
 def test_a_history_that_is_further_on_or_another_models_is_left_alone(tmp_path):
     (tmp_path / name_of(9)).touch()
     with pytest.raises(zoey.ModelError, match="another model"):
-        History(FolderBackend(tmp_path), 2).add(name_of(3), io.BytesIO())
+        add(History(FolderBackend(tmp_path), 2), name_of(3))
     with pytest.raises(zoey.OptionError, match="another model"):
-        History(FolderBackend(tmp_path), 2).add(name_of(30, "-ffffffff"), io.BytesIO())
+        add(History(FolderBackend(tmp_path), 2), name_of(30, "-ffffffff"))
     assert [path.name for path in tmp_path.iterdir()] == [name_of(9)]
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    with FakeS3(free_ports(), "bucket", "runs/zoey/") as server:
+        variables = {
+            "ENDPOINT_URL": server.url,
+            "ACCESS_KEY_ID": "key",
+            "SECRET_ACCESS_KEY": "secret",
+            "MAX_ATTEMPTS": "1",
+        }
+        for name, value in (variables | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}).items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        yield server
+
+
+def on_s3(cluster):
+    cluster.start("trainer", size="1MiB")
+    cluster.start("teacher")
+    cluster.start("checkpoint", history="s3://bucket/runs/zoey", history_every=0.1, history_keep=2)
+
+    def store(text):
+        name = name_of(cluster.feed(text, wait=True).tokens_seen, "")
+        eventually(lambda: (status := cluster.status("checkpoint")).uploaded == name or status.history_problem)
+        return cluster.status("checkpoint").faults.get("history", "")
+
+    return store
+
+
+def test_s3_needs_no_right_beyond_its_prefix_and_hides_no_failure(cluster, s3):
+    store = on_s3(cluster)
+    assert [store(text) for text in "abc"] == ["", "", ""]
+    assert (len(s3.objects), s3.outside) == (2, [])
+    s3.denied = {"delete"}
+    assert "Access Denied" in store("d")
+    with pytest.raises(zoey.ZoeyError, match="does not allow deleting"):
+        cluster.call("teacher", "Forget", id="d")
+    s3.denied = set()
+    eventually(lambda: not cluster.status("checkpoint").faults)
+    s3.denied = {"complete"}
+    assert "Access Denied" in store("e")
+    eventually(lambda: not s3.uploads)
+    s3.denied, s3.versioned = set(), True
+    with pytest.raises(zoey.ZoeyError, match="keeps old versions"):
+        cluster.call("teacher", "Forget", id="b")
+    s3.versioned = False
+    cluster.call("teacher", "Forget", id="b")
+    assert {zoey.Organism.load(io.BytesIO(data)).tokens_seen for data in s3.objects.values()} == {2}
+
+
+def test_a_stalled_hub_is_reported_and_asked_again(cluster, monkeypatch):
+    with socket.create_server(("127.0.0.1", cluster.ports["spare"])) as silent, contextlib.ExitStack() as calls:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://{cluster.address('spare')}")
+        monkeypatch.setenv("HF_TOKEN", "hf_none")
+        cluster.start("checkpoint", history="hf://me/zoey", history_timeout=0.5)
+        cluster.start("trainer")
+        silent.settimeout(120)
+        for _ in range(3):
+            calls.enter_context(silent.accept()[0])
+        assert "Timeout" in cluster.status("checkpoint").faults["history"]

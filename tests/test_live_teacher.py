@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from cluster import eventually, free_ports
 from conftest import ROOT, digest, error_of, run, run_code, tool, write_records
-from fake_tgi import FAULTS, WORDS, FakeTgi, chunk, token
+from fake_tgi import FAULTS, WORDS, FakeTgi, chunk, reply, token
 from gpt2 import END_OF_TEXT, GPT2, encode
-from huggingface_hub import ChatCompletionStreamOutput
 from test_up import up
 from test_warehouse import read_all
 
 import zoey
+from zoey.errors import ServiceError
 from zoey.inputs.warehouse import Reader, Record, record_windows
 from zoey.text.chunks import Position
 from zoey.text.windows import Alternative
@@ -30,7 +30,7 @@ from zoey_teacher.replies import StreamedReply
 def record_of(*chunks):
     reply = StreamedReply()
     for each in chunks:
-        reply.add(ChatCompletionStreamOutput.parse_obj_as_instance(each))
+        reply.add(each)
     return reply.record(GPT2, "")
 
 
@@ -73,6 +73,27 @@ def test_the_oddities_of_logprobs():
     }
 
 
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        reply(["<think>", "Hm", "</think>", "\n\n", *WORDS]),
+        reply(["\n<th", "ink>Hm</", "think>\n", *WORDS]),
+        reply(["Hm", "</think>", *WORDS]),
+        [
+            {"choices": [{"delta": {"reasoning_content": "Tigers"}, "logprobs": {"content": [token("Tigers", 0.9)]}}]},
+            *reply(),
+        ],
+    ],
+    ids=["inline", "split", "opened by the template", "in its own field"],
+)
+def test_reasoning_is_not_learnt(chunks):
+    assert record_of(*chunks) == record_of(*reply())
+
+
+def test_a_reply_may_speak_of_the_tags_of_reasoning():
+    assert record_of(*reply(words := ["Write ", "<think>", " and ", "</think>", "."])).text == "".join(words)
+
+
 def test_each_window_of_a_reply_brings_its_bursts_alternatives(english):
     text = "".join(english[:45])
     count = len(encode(text))
@@ -105,7 +126,7 @@ def test_the_hose_learns_with_soft_targets_and_never_sends_the_hub_token(cluster
     monkeypatch.setenv("HF_TOKEN", "hf_exported")
     cluster.start("trainer", size="1MiB")
     cluster.start("checkpoint")
-    cluster.start("teacher", teacher_url=f"http://{cluster.address('spare')}")
+    cluster.start("teacher", teacher_url=f"http://{cluster.address('spare')}", hold_back=0)
     cluster.feed("This is learnt while the model loads.", wait=True)
     eventually(lambda: live(cluster).state == "retrying")
 
@@ -132,7 +153,7 @@ def test_every_fault_is_survived_and_no_broken_reply_is_kept(cluster, tmp_path, 
     script = [
         *itertools.chain.from_iterable((fault, "ok") for fault in FAULTS),
         *["generation"] * 3,
-        *["overloaded"] * 5,
+        *["stream overloaded"] * 5,
         "ok",
     ]
     with FakeTgi(cluster.ports["spare"], script, then=None) as server:
@@ -175,6 +196,51 @@ def test_a_request_that_can_never_succeed_is_reported_and_not_retried(cluster):
         server.then = "ok"
         cluster.call("teacher", "Resume")
         eventually(lambda: live(cluster).replies and live(cluster).state == "running")
+
+
+def test_a_reply_with_a_line_separator_is_whole(cluster):
+    with FakeTgi(cluster.ports["spare"], [words := ["One", "\u2028", "two", "\x85", "three"]], None) as server:
+        cluster.start_all(f"--teacher={server.url}/v1/", decoders=0)
+        assert eventually(lambda: cluster.status("teacher").latest_text) == "".join(words)
+
+
+def test_configure_changes_the_requests_and_outlasts_a_restart(cluster):
+    def spent():
+        return eventually(lambda: live(cluster).state == "spent")
+
+    with FakeTgi(cluster.ports["spare"]) as server:
+        options = {"teacher_url": server.url, "token_budget": 20, "teacher_max_tokens": 8, "hold_back": 0}
+        cluster.start_all(decoders=0)
+        with pytest.raises(ServiceError, match="no live teacher"):
+            eventually(lambda: cluster.status("teacher").sources)
+            cluster.call("teacher", "Configure", temperature=1)
+        cluster.stop("teacher")
+        cluster.start("teacher", **options)
+        spent()
+        assert sum(len(encode(each.text)) for each in read_all(cluster.folder / "warehouse")) >= 20
+        assert sum(min(each["max_tokens"], len(WORDS)) for each in server.requests) == 20
+        with pytest.raises(ServiceError, match="temperature must be"):
+            cluster.call("teacher", "Configure", temperature=0, token_budget=5)
+
+        server.requests.clear()
+        cluster.call("teacher", "Configure", prompts=["a", "b"], system_prompt="Be brief.", temperature=0.5)
+        cluster.kill("teacher")
+        cluster.start("teacher")
+        spent()
+        assert not server.requests
+        assert cluster.call("teacher", "Configure", token_budget=12).prompts == 2
+        eventually(lambda: len(server.requests) >= 2 and spent())
+        assert {each["messages"][1]["content"] for each in server.requests} == {"a", "b"}
+        assert {(each["messages"][0]["content"], each["temperature"]) for each in server.requests} == {
+            ("Be brief.", 0.5)
+        }
+
+        cluster.stop("teacher")
+        cluster.start("teacher", **options, system_prompt="Be kind.")  # the later word holds
+        spent()
+        now = cluster.call("teacher", "Configure")
+        assert (now.system_prompt, now.temperature, now.tokens_left) == ("Be kind.", 0.5, 0)
+        assert not cluster.call("teacher", "Configure", reset=True).HasField("temperature")
 
 
 def test_zoey_up_with_a_teacher(tmp_path):

@@ -4,6 +4,8 @@ from collections import Counter
 import numpy as np
 import pytest
 from gpt2 import END_OF_TEXT, GPT2, VOCABULARY, decode, encode
+from hypothesis import given
+from hypothesis import strategies as st
 from prompts import PROMPTS
 
 import zoey
@@ -24,6 +26,47 @@ def assert_completes_every_prompt(model):
 def test_no_completion_is_empty_or_loops(trained):
     assert_completes_every_prompt(trained)
     assert_completes_every_prompt(zoey.Organism("256KiB"))
+
+
+def test_prompts_that_end_a_sentence_get_openings_of_their_own(trained):
+    prompts = [prompt.rstrip() + "." for prompt in PROMPTS]
+    texts = [trained.generate(prompt).text for prompt in prompts]
+    assert max(Counter(tuple(text.split()[:3]) for text in texts).values()) <= 3
+    assert texts == [trained.generate(prompt).text for prompt in prompts]
+
+
+def test_a_known_text_goes_on_past_its_full_stop():
+    (model := zoey.Organism("1MiB")).train(["The heron waits. A fish comes by. It is eaten."] * 20)
+    assert model.generate("The heron waits.").text.startswith(" A fish comes by. It is eaten.")
+
+
+@given(
+    st.lists(st.text("ab ", min_size=1, max_size=4), min_size=1, max_size=3),
+    st.lists(st.text("ab ", min_size=1, max_size=3)),
+)
+def test_nothing_is_told_of_a_stop(stops, words):
+    told = []
+    continuation = readout.Continuation(GPT2, encode(""), told.append, stops)
+    for token in (token for word in words for token in encode(word).tolist()):
+        if not continuation.is_stopped:
+            continuation.add(token)
+    first = min((continuation.text.find(stop) for stop in stops if stop in continuation.text), default=None)
+    assert continuation.completion("stop").text == "".join(told) == continuation.text[:first].rstrip()
+    assert continuation.is_stopped == (first is not None)
+
+
+def test_top_p_keeps_the_fewest_tokens_that_reach_it():
+    def predict(*_):
+        result = np.full(300, 1e-30)
+        result[[64, 65, 66]] = 0.5, 0.3, 0.2
+        return result
+
+    for top_p, expected in ((0.4, "a"), (0.7, "ab"), (0.9, "abc")):
+        firsts = {
+            readout.complete(predict, readout.Continuation(GPT2, encode("")), 1, 1, seed, top_p).text
+            for seed in range(60)
+        }
+        assert firsts == {*expected}
 
 
 def scripted(*likely):

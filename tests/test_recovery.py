@@ -17,8 +17,8 @@ import zoey
 from zoey.errors import ServiceError
 
 
-@pytest.mark.parametrize("feeding", [False, True], ids=["files", "feeds"])
-def test_a_few_faults(tmp_path, feeding):
+@pytest.mark.parametrize("kind", soak.KINDS)
+def test_a_few_faults(tmp_path, kind):
     faults = [
         ("kill", "trainer"),
         ("cut", ""),
@@ -27,7 +27,7 @@ def test_a_few_faults(tmp_path, feeding):
         ("kill", "checkpoint"),
         ("stall", ""),
     ]
-    assert soak.soak(tmp_path, faults, random.Random(int(feeding)), feeding) >= 4
+    assert soak.soak(tmp_path, faults, random.Random(soak.KINDS.index(kind)), kind) >= 4
 
 
 def checkpoints(cluster):
@@ -145,14 +145,19 @@ def test_sigterm_to_all_at_once_saves_everything(cluster, english):
     assert zoey.Organism.load(cluster.folder).tokens_seen == learnt
 
 
-def test_the_store_keeps_the_newest_two_and_the_record_and_saves_by_steps(cluster, english):
+def test_the_store_keeps_the_first_the_newest_the_record_and_pins_and_saves_by_steps(cluster, english):
     cluster.start_all(decoders=0, swarm_every=1, save_every=3600, set=["swarm.dsl=3"])
+    cluster.kill("checkpoint")
+    cluster.start("checkpoint", keep_checkpoints=5)
     scores = {}
     for number in range(12):
         age = cluster.feed(f"{number} {english[1][:500]}", wait=True).tokens_seen
         scores[age] = cluster.call("checkpoint", "List").checkpoints[0].best_score
+        if number == 3:
+            assert cluster.call("checkpoint", "Pin").name == f"zoey-{(pinned := age):015}.zoey"
     record, listed = max(scores, key=scores.get), cluster.call("checkpoint", "List").checkpoints
-    assert {each.tokens_seen for each in listed} == {*sorted(scores)[-2:], record}
+    assert {each.tokens_seen for each in listed} >= {min(scores), *sorted(scores)[-2:], record, pinned}
+    assert ([each.tokens_seen for each in listed if each.pinned], len(listed)) == ([pinned], 5 + 1)
     assert [each.tokens_seen for each in listed if each.record] == [record]
     assert [path.name for path in checkpoints(cluster)] == sorted(each.name for each in listed)
     assert (cluster.folder / "checkpoints/LATEST.txt").read_text() == f"{listed[0].name}\n"

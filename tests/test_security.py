@@ -15,11 +15,11 @@ from test_services import health
 
 from zoey import OptionError
 from zoey.errors import ServiceError
-from zoey.settings import Settings
+from zoey.settings import TEACHER, Settings
 from zoey.wire import sockets
 from zoey.wire.client import Client
+from zoey.wire.process import parse
 from zoey.wire.secret import service_secret
-from zoey_teacher.service import Teacher
 
 SECRET = "correct horse battery staple"
 
@@ -34,10 +34,10 @@ def test_flags_win_over_variables(monkeypatch):
     for name, value in {"PORT": "7", "LINES": "true", "INPUTS": "a 'b c'", "DIR": "x", "FIELD": ""}.items():
         monkeypatch.setenv(f"ZOEY_{name}", value)
     expected = Settings(port=7, lines=True, inputs=["a", "b c"], dir="-y", leave_out=["p", "q"])
-    assert Teacher.parse(flags(dir="-y", leave_out=["p", "q"], threads=None)) == expected
+    assert parse("teacher", TEACHER, flags(dir="-y", leave_out=["p", "q"], threads=None)) == expected
     monkeypatch.setenv("ZOEY_PORT", "tcp://somewhere")
     with pytest.raises(OptionError, match="--port"):
-        Teacher.parse([])
+        parse("teacher", TEACHER, [])
 
 
 def test_listening_beyond_loopback_needs_a_secret_or_trust(monkeypatch, secret_file):

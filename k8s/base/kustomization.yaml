@@ -11,6 +11,7 @@ resources:
   - teacher.yaml
   - checkpoint.yaml
   - decoder.yaml
+  - gateway.yaml
 patches:
   - path: pod.yaml
     target: {kind: Deployment}
@@ -23,6 +24,7 @@ configMapGenerator:
       - ZOEY_TRAINER=tcp://zoey-trainer:50050
       - ZOEY_METRICS_PORT=9090
       - ZOEY_THREADS=2
+      - ZOEY_ALLOW_HOST=zoey-gateway zoey-gateway.zoey zoey-gateway.zoey.svc zoey-gateway.zoey.svc.cluster.local
       - HF_HOME=/tmp/hub # for a tokenizer from the Hub
 images:
   - name: zoey

@@ -14,8 +14,14 @@ spec:
       ports:
         - port: link
     - from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: zoey-gateway}
+      ports:
+        - port: grpc
+    - from:
         - namespaceSelector:
             matchLabels: {zoey-client: "true"}
       ports:
         - port: grpc
+        - port: http
         - port: metrics

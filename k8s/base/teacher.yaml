@@ -14,7 +14,7 @@ spec:
     spec:
       containers:
         - name: zoey
-          args: [zoey_teacher, --port=50052, --dir=/state]
+          args: [zoey_teacher, --port=50052, --dir=/state, --allow-empty, /data]
           ports:
             - {name: grpc, containerPort: 50052}
             - {name: metrics, containerPort: 9090}
@@ -35,6 +35,7 @@ spec:
             limits: {cpu: "2", memory: 1536Mi}
           volumeMounts:
             - {name: state, mountPath: /state}
+            - {name: state, mountPath: /data, subPath: data} # files that are copied here are learnt
   volumeClaimTemplates:
     - metadata: {name: state}
       spec:

@@ -1,11 +1,13 @@
 """One model's older checkpoints, kept elsewhere and thinned to a bound."""
 
-import math
+import itertools
+from collections.abc import Callable
 from typing import BinaryIO
 
 from zoey.errors import ModelError, OptionError
-from zoey.store.runs import age_of
+from zoey.store.runs import Age, age_of, lineage_of
 from zoey_checkpoint.backends import Backend
+from zoey_checkpoint.thinning import surplus
 
 
 class History:
@@ -13,39 +15,34 @@ class History:
         self._backend, self._keep = backend, keep
         self.get = backend.get
 
-    def names(self) -> list[str]:
-        """Of checkpoints alone, oldest first."""
-        return sorted(
-            (name for name in self._backend.names() if age_of(name) is not None), key=lambda n: age_of(n) or 0
-        )
-
-    def names_beside(self, name: str) -> list[str]:
-        """`names`, if all are of this checkpoint's lineage, with which a name ends."""
-        names = self.names()
-        if foreign := [each for each in names if each.rpartition("-")[2] != name.rpartition("-")[2]]:
+    def ages(self, beside: str = "") -> dict[str, Age]:
+        """Its checkpoints by name, oldest first. They must have the lineage of one that is to stand `beside` them."""
+        found = sorted((age, name) for name in self._backend.names() if (age := age_of(name)))
+        if foreign := [name for _, name in found if beside and lineage_of(name) != lineage_of(beside)]:
             raise OptionError(
                 f"history holds another model's checkpoints, such as {foreign[-1]}; give this one its own"
             )
-        return names
+        return {name: age for age, name in found}
 
-    def add(self, name: str, file: BinaryIO) -> None:
-        names = self.names_beside(name)
-        if names and (age_of(names[-1]) or 0) > (age_of(name) or 0):
-            raise ModelError(f"history already holds {names[-1]}, which is further on; is it another model's?")
-        if name not in names:
+    def add(self, name: str, age: Age, file: BinaryIO) -> None:
+        ages = self.ages(name)
+        if further := [other for other in ages if ages[other] > age]:
+            raise ModelError(f"history already holds {further[-1]}, which is further on; is it another run's?")
+        if name not in ages:
             self._backend.put(name, file)
-            names.append(name)
-        if unwanted := surplus(names, self._keep):
+        if unwanted := thinned(ages | {name: age}, self._keep):
             self._backend.drop(unwanted)
 
+    def obstacle(self) -> str:
+        """Why a checkpoint could not be erased for good, if so."""
+        return self._backend.obstacle([*self.ages()])
 
-def surplus(names: list[str], keep: int) -> list[str]:
-    """Thin to `keep`: the first and the newest stay, and gaps grow with their distance from the newest."""
-    kept = list(names)
-    while len(kept) > keep:
-        ages = [age_of(name) or 0 for name in kept]
-        place = min(
-            range(1, len(kept) - 1), key=lambda i: (ages[i + 1] - ages[i - 1]) / math.sqrt(ages[-1] - ages[i] + 1)
-        )
-        del kept[place]
-    return [name for name in names if name not in kept]
+    def erase(self, is_clean: Callable[[Age], bool]) -> None:
+        """All the others."""
+        self._backend.erase([name for name, age in self.ages().items() if not is_clean(age)])
+
+
+def thinned(ages: dict[str, Age], keep: int) -> list[str]:
+    """The names to drop. Distances are in tokens, learnt or rolled back."""
+    steps = (abs(later.tokens_seen - earlier.tokens_seen) for earlier, later in itertools.pairwise(ages.values()))
+    return [[*ages][index] for index in surplus([0, *itertools.accumulate(steps)], keep, 0.5)]

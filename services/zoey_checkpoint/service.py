@@ -1,12 +1,11 @@
 """The checkpoint service."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
 
 import grpc
 
@@ -14,20 +13,23 @@ from zoey.errors import ModelError, OptionError
 from zoey.settings import CHECKPOINT, Settings
 from zoey.store import runs
 from zoey.store.atomic import sync_file
+from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import demo
-from zoey.wire.calls import CallError
+from zoey.wire.calls import CallError, optional
 from zoey.wire.dial import Dialer
 from zoey.wire.link import Link
-from zoey.wire.messages import PIECE_BYTES, Claim, Replaced, Snapshot, StoreOffer
+from zoey.wire.messages import PIECE_BYTES, Claim, Forget, Message, Replaced, Rollback, Snapshot, StoreOffer, Undone
 from zoey.wire.service import Service
 from zoey.wire.snapshots import receive_pieces, send_snapshot
+from zoey_checkpoint import undoing
 from zoey_checkpoint.backends import backend_at
 from zoey_checkpoint.history import History
-from zoey_checkpoint.store import Store
+from zoey_checkpoint.store import Store, Stored
 from zoey_checkpoint.uploader import Uploader
 
 log = logging.getLogger("zoey")
+_NO_SUCH = "there is no such checkpoint; call Checkpoints.List, or to make one, Trainer.Checkpoint"
 
 
 class Checkpoints(Service):
@@ -35,12 +37,13 @@ class Checkpoints(Service):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._store = Store(Path(settings.dir) / runs.CHECKPOINTS)
+        self._store = Store(Path(settings.dir) / runs.CHECKPOINTS, settings.keep_checkpoints)
         if settings.history and Path(settings.history).resolve() == self._store.folder.resolve():
             raise OptionError("history cannot be the checkpoints' own folder; choose another")
         self._uploader: Uploader | None = None
         if settings.history:
-            history = History(backend_at(settings.history, settings.public), settings.history_keep)
+            backend = backend_at(settings.history, settings.public, settings.history_timeout)
+            history = History(backend, settings.history_keep)
             self._uploader = Uploader(self.node, self._store, history)
         self._dialer = Dialer(self.node, settings.trainer, "store", self._converse)
         self._open = self._talking = self._demo = False
@@ -78,7 +81,8 @@ class Checkpoints(Service):
         if self.settings.demo and not self._uploader:
             await self.node.until(lambda: demo.is_real(folder) or (folder / demo.FOLDER).exists() or self.node.stopping)
             if not demo.is_real(folder):
-                self._demo, self._store = True, Store(folder / demo.FOLDER / runs.CHECKPOINTS)
+                self._demo = True
+                self._store = Store(folder / demo.FOLDER / runs.CHECKPOINTS, self.settings.keep_checkpoints)
                 self.spawn(demo.leave_when_real(self.node, folder))
 
     async def _converse(self, link: Link) -> None:
@@ -99,17 +103,47 @@ class Checkpoints(Service):
             if not claim.running:
                 self._dialer.recovered()
             while True:
-                snapshot = await link.receive(Snapshot)
+                snapshot = await link.receive(Snapshot, Rollback, Forget)
+                if not isinstance(snapshot, Snapshot):
+                    link.send(await self._undo(snapshot))
+                    continue
                 with store.receiving() as file:
                     await receive_pieces(link, snapshot, file)
                     await asyncio.to_thread(sync_file, file)  # or leaving the block would, on the event loop
-                log.info("stored %s", (await asyncio.to_thread(store.keep)).name)
+                log.info("stored %s", (await asyncio.to_thread(store.keep, store.newest.era, snapshot.measure)).name)
                 self._dialer.recovered()
                 link.send(store.holdings())
         except OSError as error:
             raise ModelError(f"cannot use {error.filename or store.folder}: {error.strerror}") from None
         finally:
             self._talking = False
+
+    async def _undo(self, request: Message) -> Undone:
+        store, uploader = self._store, self._uploader
+
+        def roll_back(request: Rollback) -> Undone:
+            with store.changing:
+                if not (target := store.find(request.name, request.tokens_seen)):
+                    return Undone(store.newest.era, _NO_SUCH, "unknown checkpoint")
+                undoing.roll_back(store, target, request.size)
+            log.warning("%s goes on from %s", store.newest.name, target.name)
+            return Undone(store.newest.era)
+
+        def forget(request: Forget) -> None:
+            with store.changing:
+                undoing.forget(store, request)
+
+        try:
+            if isinstance(request, Rollback):
+                return await asyncio.to_thread(roll_back, request)
+            assert isinstance(request, Forget)
+            if uploader and not undoing.is_begun(store, request) and (obstacle := await uploader.obstacle()):
+                raise undoing.Declined(obstacle)
+            await asyncio.to_thread(forget, request)
+        except (undoing.Declined, OptionError) as error:
+            return Undone(store.newest.era, encodable(error), "declined")
+        problem = await uploader.erase() if uploader else ""
+        return Undone(store.newest.era, problem, "unfinished" if problem else "done")
 
     def _prepare(self, claim: Claim) -> None:
         self._store.inspect()
@@ -121,7 +155,7 @@ class Checkpoints(Service):
         return pb.CheckpointsStatusResponse(
             connected=self._dialer.connected,
             latest=store.kept[0].name if store.kept else "",
-            tokens_seen=store.holdings().tokens_seen,
+            tokens_seen=store.newest.tokens_seen,
             trainer_number=store.number,
             problem=self._dialer.problem,
             damaged=store.damaged,
@@ -129,20 +163,44 @@ class Checkpoints(Service):
             history_problem=uploader.problem if uploader else "",
         )
 
+    def faults(self) -> dict[str, str]:
+        damaged = [name for name in self._store.damaged if (self._store.folder / name).exists()]
+        return {
+            "no_trainer": self._dialer.absence,
+            "saving": self._dialer.problem,
+            "damaged": f"{damaged[0]} was damaged; check the disk, and delete that file" if damaged else "",
+            "history": self._uploader.problem if self._uploader else "",
+        }
+
     def List(self, *_: object) -> pb.ListResponse:
-        reply, fields = pb.ListResponse(), ("name", "tokens_seen", "step", "best_score", "bytes")
-        for each in self._store.kept:
-            reply.checkpoints.add(record=each == self._store.record, **{name: getattr(each, name) for name in fields})
+        store, journal, reply = self._store, self._store.journal, pb.ListResponse()
+        scores, record, best = {each.age: each.perplexity for each in journal.curve}, store.record, store.best
+        for each in store.kept:
+            reply.checkpoints.add(
+                **{name: getattr(each, name) for name in ("name", "step", "best_score", "bytes")},
+                tokens_seen=each.age.tokens_seen,
+                record=each == record,
+                pinned=each.age in journal.pins,
+                held_out_perplexity=scores.get(each.age),
+                best=each == best,
+                time=datetime.fromtimestamp(each.time, UTC).isoformat(timespec="seconds"),
+                left=not journal.descends(store.newest, each.age),
+            )
         return reply
 
+    def Pin(self, request: pb.PinRequest, _: object) -> pb.PinResponse:
+        with self._store.changing:
+            self._store.pin(stored := self._found(request), not request.unpin)
+        return pb.PinResponse(name=stored.name)
+
     def Download(self, request: pb.DownloadRequest, _: object) -> Iterator[pb.DownloadResponse]:
-        with self._open_checkpoint(request) as file:  # it stays readable if it is dropped meanwhile
+        with self._store.changing:
+            file = (self._store.folder / self._found(request).name).open("rb")
+        with file:  # it stays readable if it is dropped meanwhile
             while data := file.read(PIECE_BYTES):
                 yield pb.DownloadResponse(data=data)
 
-    def _open_checkpoint(self, request: pb.DownloadRequest) -> BinaryIO:
-        for each in self._store.kept:
-            if not request.HasField("tokens_seen") or request.tokens_seen == each.tokens_seen:
-                with contextlib.suppress(FileNotFoundError):
-                    return (self._store.folder / each.name).open("rb")
-        raise CallError(grpc.StatusCode.NOT_FOUND, "there is no such checkpoint yet; call Trainer.Checkpoint, or List")
+    def _found(self, request: pb.DownloadRequest | pb.PinRequest) -> Stored:
+        if not (stored := self._store.find(request.name, optional(request, "tokens_seen"))):
+            raise CallError(grpc.StatusCode.NOT_FOUND, _NO_SUCH)
+        return stored

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import queue
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
@@ -22,17 +24,17 @@ from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import jobs
-from zoey.wire.calls import Call, CallError, bounded, checked_text, long_call
+from zoey.wire.calls import MOST_LONG_CALLS, Call, CallError, bounded, checked_text, long_call
 from zoey.wire.dial import Dialer
 from zoey.wire.link import TICK, Link
 from zoey.wire.messages import CleanerOffer, Job, ReaderOffer, Serving, Snapshot
 from zoey.wire.service import Service
 from zoey.wire.snapshots import receive_pieces, scratch_file
+from zoey_decoder import tokens
 
 log = logging.getLogger("zoey")
 
 MOST_TOP = 1000
-MOST_TOKENS = 1024
 MOST_QUERIES = 4096
 MOST_ROWS = 64  # in a cleanup's top, and in its tokens
 _CREDIT, _GPU_CREDIT = 3, 16  # jobs
@@ -42,6 +44,7 @@ _LONG_TEXT = 1 << 16  # characters
 
 class Decoder(Service):
     NAME, GRPC_NAME, OPTIONS = "decoder", "Decoder", DECODER
+    HAS_REPLICAS = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -50,6 +53,7 @@ class Decoder(Service):
         self._model: Organism | None = None
         self._jobs = self._queries = 0
         self._turns = threading.Semaphore(thread_count(settings.threads))  # at work that takes time and memory
+        self._writers = ThreadPoolExecutor(MOST_LONG_CALLS)
         self._cleaner = Dialer(self.node, settings.trainer, "cleaner", self._clean)
         self._reader = Dialer(self.node, settings.trainer, "reader", self._read)
 
@@ -95,6 +99,7 @@ class Decoder(Service):
                 batch.append(await link.receive(Job))
             for result in await asyncio.to_thread(jobs.answer, batch, self._cleanup):
                 link.send(result)
+            self._cleaner.recovered()
             self._jobs, self._queries = self._jobs + len(batch), self._queries + sum(map(jobs.count_queries, batch))
 
     async def _read(self, link: Link) -> None:
@@ -119,31 +124,55 @@ class Decoder(Service):
             queries=self._queries,
         )
 
+    def faults(self) -> dict[str, str]:
+        return {
+            "no_trainer": self._reader.absence if self._device else "",
+            "snapshot": self._reader.problem,
+            "cleanup": self._cleaner.problem,
+        }
+
     def Predict(self, request: pb.PredictRequest, call: Call) -> pb.PredictResponse:
         top, model = bounded(request, "top", defaults.TOP, 1, MOST_TOP), self._latest()
         with self._text(request, call) as text:
             likeliest = model.predict(text, top)
-        predictions = [pb.Prediction(id=each.id, token=each.token, probability=each.probability) for each in likeliest]
-        return pb.PredictResponse(predictions=predictions, tokens_seen=model.tokens_seen)
+        return pb.PredictResponse(predictions=tokens.listed(likeliest), tokens_seen=model.tokens_seen)
 
     def Generate(self, request: pb.GenerateRequest, call: Call) -> pb.GenerateResponse:
-        most, model = bounded(request, "max_tokens", defaults.MAX_TOKENS, 1, MOST_TOKENS), self._latest()
-        seed = request.seed if request.HasField("seed") else None
-        with self._text(request, call) as text:
-            done = model.generate(
-                text, max_tokens=most, temperature=request.temperature, seed=seed, on_text=lambda _: call.check()
-            )
-        return pb.GenerateResponse(text=done.text, stop_reason=done.stop_reason, tokens_seen=model.tokens_seen)
+        whole, texts = pb.GenerateResponse(), list[str]()
+
+        def join(piece: pb.GenerateResponse) -> None:
+            whole.MergeFrom(piece)
+            texts.append(piece.text)
+
+        with self._text(request, call):
+            tokens.generate(self._latest(), request, call, join)
+        whole.text = "".join(texts)
+        return whole
+
+    def GenerateStream(self, request: pb.GenerateRequest, call: Call) -> Iterator[pb.GenerateResponse]:
+        """It is written on a thread of its own, so a slow reader holds up no other call."""
+        pieces = queue.SimpleQueue[pb.GenerateResponse | None]()
+
+        def write() -> None:
+            with self._text(request, call):
+                tokens.generate(self._latest(), request, call, pieces.put)
+
+        writing = self._writers.submit(write)
+        writing.add_done_callback(lambda _: pieces.put(None))
+        yield from iter(pieces.get, None)
+        writing.result()
 
     def Score(self, request: pb.ScoreRequest, call: Call) -> pb.ScoreResponse:
         model = self._latest()
         with self._text(request, call) as text:
-            score = model.eval([text], probe=False, threads=1)
+            by_token = tokens.scored(model, request, call) if request.HasField("logprobs") else []
+            score = model.eval([text], probe=request.probe, threads=1)
         return pb.ScoreResponse(
             tokens=score.tokens,
             perplexity=score.perplexity,
             bits_per_byte=score.bits_per_byte,
             tokens_seen=model.tokens_seen,
+            by_token=by_token,
         )
 
     def Cleanup(self, request: pb.CleanupRequest, call: Call) -> pb.CleanupResponse:

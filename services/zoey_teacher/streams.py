@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from zoey.errors import InputError, OptionError, ZoeyError
 from zoey.inputs import warehouse
 from zoey.inputs.listing import Listing
@@ -30,9 +32,11 @@ from zoey.wire.messages import (
     Hurry,
     Kept,
     Learnt,
+    Message,
     Offer,
     Refused,
     Start,
+    Undone,
     WarehouseOffer,
 )
 from zoey.wire.windows import pack_window
@@ -93,6 +97,11 @@ class Stream(abc.ABC):
         return bool(self._link and self._link.alive) and not self._exists(self.position)
 
     @property
+    def tokens_seen(self) -> int:
+        """The model's, when it last learnt from this source."""
+        return self._learnt.tokens_seen
+
+    @property
     def saved(self) -> bool:
         return self.learnt and self.kept.saved >= self._learnt.tokens_seen
 
@@ -111,6 +120,19 @@ class Stream(abc.ABC):
             failed=bool(self.failure),
         )
 
+    def _news(self) -> list[Message]:
+        """What the trainer is told at the start, and whenever it changes."""
+        return []
+
+    async def _keep_telling(self, link: Link) -> None:
+        told: list[Message] = []
+        while True:
+            for message in (news := self._news()):
+                if message not in told:
+                    link.send(message)
+            told = news
+            await link.until(lambda: self._news() != told)  # noqa: B023
+
     async def _converse(self, link: Link) -> None:
         link.send(self._offer())
         start = await link.receive(Start)
@@ -120,6 +142,7 @@ class Stream(abc.ABC):
         self._learnt, self.kept = Learnt(start.position, start.tokens_seen), Kept(0, 0, 0)
         try:
             async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._keep_telling(link))
                 tasks.create_task(self._send(link, start, tokenizer))
                 while True:
                     self._node.notify()
@@ -131,7 +154,7 @@ class Stream(abc.ABC):
                     elif isinstance(message, Kept):
                         self.kept = message
         finally:
-            self._link = None
+            self._link, self.kept = None, msgspec.structs.replace(self.kept, covered=0)
 
     def _adopt(self, start: Start) -> Tokenizer:
         try:
@@ -173,17 +196,18 @@ class Stream(abc.ABC):
 class FileStream(Stream):
     """Making one reads the start of every file."""
 
-    def __init__(self, context: Context, listing: Listing, threads: int, if_unsure: str) -> None:
+    def __init__(self, context: Context, listing: Listing, threads: int, if_unsure: str, announced: bool) -> None:
         super().__init__("files", context)
-        self._listing, self._threads, self._if_unsure, self._announced = listing, threads, if_unsure, False
+        self._listing, self._threads, self._if_unsure, self._announced = listing, threads, if_unsure, announced
         if listing.has_pipe:
             raise OptionError("a teacher cannot replay a pipe; save it to a file, or send its text with Feed")
         if len(listing.paths) > MOST_FILES:
             raise OptionError(f"a teacher takes {MOST_FILES:,} files; share them among teachers, or join them")
         self._heads = [read_head(listing, number) or place for number, place in enumerate(listing.places)]
+        self.identity = listing.identity(None)
 
     def _offer(self) -> Offer:
-        return FilesOffer(self._context.name, self._heads, self._context.demo)
+        return FilesOffer(self._context.name, self._heads, self._context.demo, self.identity)
 
     def _batches(self, start: Start, tokenizer: Tokenizer) -> Iterator[Sendable]:
         resumer = Resumer(self._listing, Ledger(0, start.ledger), tokenizer, if_unsure=self._if_unsure)
@@ -201,21 +225,49 @@ class FileStream(Stream):
 
 
 class WarehouseStream(Stream):
-    def __init__(self, context: Context, store: Warehouse) -> None:
+    def __init__(self, context: Context, store: Warehouse, news: Callable[[], list[Message]]) -> None:
         super().__init__("warehouse", context)
-        self._store = store
+        self._store, self._its_news = store, news
+        self._verdict = ""
 
-    async def served(self, record: int) -> int:
+    async def forget(self, records: list[int]) -> str:
+        """One call at a time. Returns why it was declined, if it was."""
+        await self._node.until(lambda: self._store.forgetting in ([], records))
+        if not self._store.forgetting:
+            await asyncio.to_thread(self._store.intend_to_forget, records)
+            if self.dialer.link:
+                self.dialer.link.end("a text is to be forgotten")
+        await self._node.until(lambda: not self._store.forgetting)
+        return self._verdict
+
+    async def _converse(self, link: Link) -> None:
+        """While a text is to be forgotten, the warehouse offers nothing else."""
+        if not (records := self._store.forgetting):
+            return await super()._converse(link)
+        link.send(WarehouseOffer(self._context.name, self._store.extent, self._context.demo, records))
+        self._verdict = (await link.receive(Undone)).problem
+        self.dialer.recovered()
+        if not self._verdict:
+            await asyncio.to_thread(self._store.erase)
+        await asyncio.to_thread(self._store.intend_to_forget, [])
+        log.warning("record %s is %s", records[0], f"not forgotten: {self._verdict}" if self._verdict else "forgotten")
+
+    async def served(self, record: int, at_least: int = 0) -> int:
         """Wait until a checkpoint holds a record and the decoders serve it. Returns an age at which it was learnt."""
         while True:
             await self._node.until(
-                lambda: self._link and self._link.alive and self.position and self.position.file > record
+                lambda: (
+                    self.learnt or (self._link and self._link.alive and self.position and self.position.file > record)
+                )
             )
-            link, tokens_seen = self._link, self._learnt.tokens_seen
+            link, tokens_seen = self._link, max(self._learnt.tokens_seen, at_least)
             self.hurry()
             await self._node.until(lambda: self._link is not link or self.kept.served >= tokens_seen)  # noqa: B023
             if self._link is link:
                 return tokens_seen
+
+    def _news(self) -> list[Message]:
+        return self._its_news()
 
     def _offer(self) -> Offer:
         return WarehouseOffer(self._context.name, self._store.extent, self._context.demo)
@@ -235,7 +287,7 @@ class WarehouseStream(Stream):
             yield window
 
     def _exists(self, position: Position | None) -> bool:
-        return position is not None and position.file < self._store.end
+        return position is not None and position.file < self._store.filled
 
     def _fraction(self) -> float:
         return self.position.file / self._store.end if self.position and self._store.end else 0

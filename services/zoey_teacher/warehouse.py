@@ -1,7 +1,9 @@
 """Writing the warehouse. A record is on disk before anyone hears of it."""
 
 import contextlib
+import gzip
 import hashlib
+import io
 import logging
 import os
 import threading
@@ -17,6 +19,7 @@ from zoey.inputs.warehouse import GZIP, LABEL, Extent, Label, Reader, Record, se
 from zoey.store.atomic import Writer, sync_file, sync_folder
 from zoey.store.permissions import OWNER_ALONE, make_private
 from zoey.text.codec import TokenizerId
+from zoey_teacher.notes import Note
 
 log = logging.getLogger("zoey")
 
@@ -24,6 +27,8 @@ SMALLEST_CAP = 64 << 20  # an eighth of it holds the largest record
 SEGMENT = 4 << 20  # bytes, after which the next begins
 REMEMBERED_IDS = 100_000
 _SEGMENTS_OF_IDS = 8  # read at the start, to remember their ids
+_SHOWN = 1000  # characters of the latest text
+_FORGETTING = ".forgetting"
 
 
 class Full(ZoeyError):
@@ -37,6 +42,7 @@ class Warehouse(contextlib.ExitStack):
         super().__init__()
         self.folder, self._cap, self._segment, self._appending = folder, cap, segment, threading.Lock()
         self._ids: dict[str, tuple[int, bytes]] = {}  # -> its record, and a hash of that
+        self.filled, self.latest = 0, ""  # the end of the records that have a text, and the start of the last one's
 
     def __enter__(self) -> Self:
         make_private(self.folder)
@@ -47,16 +53,59 @@ class Warehouse(contextlib.ExitStack):
         self.label = warehouse.read_label(self.folder)
         firsts = warehouse.segments(self.folder)
         self._sizes = {first: segment_path(self.folder, first).stat().st_size for first in firsts} or {0: 0}
-        reader = Reader(self.folder, list(self._sizes)[-_SEGMENTS_OF_IDS:][0])
-        while record := reader.read():
-            self._remember(record, reader.number - 1)
+        reader = self._recall()
         if self._sizes[reader.segment] > reader.offset:
             log.warning("dropping a record that a crash left half written; it was never acknowledged")
         self._sizes[reader.segment] = reader.offset
         self.first, self.end, self.size = min(self._sizes), reader.number, sum(self._sizes.values())
         if firsts:
             self._write(reader.segment, b"")  # its last record may not have reached the disk before a crash
+        self._intent = Note(self.folder / _FORGETTING, list[int], [])
         return self
+
+    def _recall(self) -> Reader:
+        reader = Reader(self.folder, first := list(self._sizes)[-_SEGMENTS_OF_IDS:][0])
+        self._ids, self.filled, self.latest = {}, first, ""
+        while record := reader.read():
+            self._remember(record, reader.number - 1)
+        return reader
+
+    @property
+    def forgetting(self) -> list[int]:
+        """The records that are to be erased, once no checkpoint holds them."""
+        return self._intent.value
+
+    def find(self, id: str, number: int | None) -> dict[int, Record]:
+        """The records with an id, or the one with a number."""
+        if number is not None:
+            only = Reader(self.folder, number).read() if self.first <= number < self.end else None
+            return {number: only} if only else {}
+        found, field = {}, b'"id":' + msgspec.json.encode(id)
+        for first, size in list(self._sizes.items()):
+            with contextlib.suppress(FileNotFoundError), segment_path(self.folder, first).open("rb") as file:
+                for number, line in enumerate(gzip.GzipFile(fileobj=io.BytesIO(file.read(size))), first):
+                    if field in line and (record := msgspec.json.decode(line, type=Record)).id == id:
+                        found[number] = record
+        return found
+
+    def intend_to_forget(self, numbers: list[int]) -> None:
+        self._intent.write(numbers)
+
+    def erase(self) -> None:
+        """Put an empty record in the place of each that is being forgotten."""
+        with self._appending:
+            for number in (each for each in self.forgetting if each >= self.first):
+                reader = Reader(self.folder, number)
+                before, record = (reader.segment, reader.offset), reader.read()
+                if record and not record.forgotten:
+                    start, path = before[1] * (before[0] == reader.segment), segment_path(self.folder, reader.segment)
+                    data = path.read_bytes()[: self._sizes[reader.segment]]
+                    data = data[:start] + _member(Record("", record.id, forgotten=True)) + data[reader.offset :]
+                    with Writer(path) as writer, writer.replacing(OWNER_ALONE) as file:
+                        file.write(data)
+                    self._sizes[reader.segment] = len(data)
+            self.size = sum(self._sizes.values())
+            self._recall()
 
     @property
     def extent(self) -> Extent:
@@ -73,11 +122,7 @@ class Warehouse(contextlib.ExitStack):
         To make room, whole segments below `covered` go. Only another checkpoint raises `covered`, and that needs
         something new to learn, so the last eighth of the cap is kept for when everything else is saved.
         """
-        try:
-            msgspec.json.decode(line := msgspec.json.encode(record), type=Record)  # or it would stop every reader
-        except msgspec.ValidationError as error:
-            raise OptionError(f"this record could not be read again: {error}") from None
-        data = zlib.compress(line + b"\n", wbits=GZIP)
+        data = _member(record)
         with self._appending:
             if known := self._ids.get(record.id):
                 if known[1] != _fingerprint(record):
@@ -119,10 +164,21 @@ class Warehouse(contextlib.ExitStack):
         self._sizes[segment], self.size = before + len(data), self.size + len(data)
 
     def _remember(self, record: Record, number: int) -> None:
+        if record.forgotten:
+            return
+        self.filled, self.latest = number + 1, record.text[:_SHOWN]
         if record.id:
             self._ids[record.id] = number, _fingerprint(record)
             if len(self._ids) > REMEMBERED_IDS:
                 del self._ids[next(iter(self._ids))]
+
+
+def _member(record: Record) -> bytes:
+    try:
+        msgspec.json.decode(line := msgspec.json.encode(record), type=Record)  # or it would stop every reader
+    except msgspec.ValidationError as error:
+        raise OptionError(f"this record could not be read again: {error}") from None
+    return zlib.compress(line + b"\n", wbits=GZIP)
 
 
 def _fingerprint(record: Record) -> bytes:

@@ -12,6 +12,7 @@ from zoey.organism.state import State
 from zoey.organism.step import Learner
 from zoey.text.windows import Window
 from zoey.wire.snapshots import scratch_file
+from zoey_trainer.gauges import Gauges, Portrait
 
 
 class Taken(NamedTuple):
@@ -22,14 +23,16 @@ class Taken(NamedTuple):
     notes: int
     step: int
     time: float
+    portrait: Portrait
 
 
 class Learning:
-    def __init__(self, state: State, cleanup: Cleanup) -> None:
+    def __init__(self, state: State, cleanup: Cleanup, era: int) -> None:
         self.state, self.learner = state, Learner(state, threads=2, cleanup=cleanup)
+        self.gauges = Gauges(state, era)
         self.turn = asyncio.Lock()  # first come, first served, so no source starves another
         self.tokens_seen = state.tokens_seen  # as of the last whole batch
-        self.notes = 0  # changes to the ledger that came with no text
+        self.notes = 0  # reasons to save that came with no text: news for the ledger, or other held-out text
         self.report: StepReport | None = None
         self.blind_score: float | None = None
         self.window_time: float | None = None
@@ -40,6 +43,7 @@ class Learning:
 
         def learn_all() -> bool:
             for window in windows:
+                self.gauges.before(window)
                 self.learner.learn(window)
             return record()
 
@@ -59,12 +63,12 @@ class Learning:
             )
 
     async def snapshot(self) -> Taken:
-        def write() -> BinaryIO:
+        def write() -> tuple[BinaryIO, Portrait]:
             self.learner.settle()
             formats.write(self.state, file := scratch_file())
             file.flush()
-            return file
+            return file, self.gauges.portrait()
 
         async with self.turn:
-            file = await asyncio.to_thread(write)
-            return Taken(file, self.tokens_seen, self.notes, self.state.classic.step, time.monotonic())
+            notes, (file, portrait) = self.notes, await asyncio.to_thread(write)
+            return Taken(file, self.tokens_seen, notes, self.state.classic.step, time.monotonic(), portrait)

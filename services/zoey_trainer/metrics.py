@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +15,7 @@ from zoey.wire.link import Node
 from zoey_trainer.decoders import Decoders, NoDecoder
 from zoey_trainer.learning import Learning
 
-_RATE_SECONDS = 2.0
+_RATE_SECONDS, _SLOW_RATE_SECONDS = 2.0, 60.0
 
 
 class Sampler:
@@ -61,6 +62,12 @@ class Pace:
         self._learning = learning
         self._before = self._now()
         self.tokens_per_second = self.busy = self.waiting_for_swarm = 0.0
+        self._rates = deque[float](maxlen=round(_SLOW_RATE_SECONDS / _RATE_SECONDS))
+
+    @property
+    def slow_rate(self) -> float:
+        """For a live teacher, whose replies come seconds apart."""
+        return sum(self._rates) / max(len(self._rates), 1)
 
     def tick(self) -> None:
         now = self._now()
@@ -68,6 +75,7 @@ class Pace:
             seconds, *changes = np.subtract(now, self._before).tolist()
             self.tokens_per_second, self.busy, self.waiting_for_swarm = (change / seconds for change in changes)
             self._before = now
+            self._rates.append(self.tokens_per_second)
 
     def _now(self) -> tuple[float, ...]:
         return time.monotonic(), self._learning.tokens_seen, self._learning.busy, self._learning.learner.waited

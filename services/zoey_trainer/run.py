@@ -8,9 +8,10 @@ from collections.abc import Callable
 from zoey.organism.state import State
 from zoey.settings import Settings
 from zoey.v1 import control_pb2 as pb
-from zoey.wire.link import TICK, Node
+from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings
 from zoey_trainer.decoders import Decoders
+from zoey_trainer.gauges import hash_of
 from zoey_trainer.learning import Learning
 from zoey_trainer.metrics import Pace, Sampler
 from zoey_trainer.snapshots import Snapshots
@@ -18,6 +19,7 @@ from zoey_trainer.teachers import Teachers
 
 log = logging.getLogger("zoey")
 
+GATHERING = 2.0  # seconds in which any peer that is up has dialled again
 _IDLE_SECONDS = 2.0
 _BUSY_SHARE = 0.8  # of its time that a trainer learns, if its teachers keep up
 _WAITING_SHARE = 0.2  # of its time that it may wait for the classic step before the decoders are to blame
@@ -30,23 +32,43 @@ class Run:
         settings: Settings,
         state: State,
         holdings: Holdings,
-        paused: Callable[[], bool],
+        paused: Callable[[], str],
+        readers: Callable[[], list[Link]],
     ) -> None:
         decoders = Decoders(node, state.tokenizer)
         self._node, self.decoders, self._paused = node, decoders, paused
-        self.learning = Learning(state, decoders.cleanup)
-        self.snapshots = Snapshots(node, settings, self.learning, holdings)
+        self.learning = Learning(state, decoders.cleanup, holdings.era)
+        self.snapshots = Snapshots(node, settings, self.learning, holdings, readers)
         self.sampler = Sampler(node, self.learning, decoders, settings.metrics_every)
-        self.teachers = Teachers(self.learning, self.snapshots, self.hold, self.sampler.on_window)
-        self._pace = Pace(self.learning)
+        self.teachers = Teachers(self.learning, self.snapshots, self.hold, self.sampler.on_window, self._hold_out)
+        self._pace, self._began = Pace(self.learning), time.monotonic()
 
     def hold(self) -> str:
         """Why nothing may be learnt now, if so."""
-        return self.snapshots.hold() or ("paused by a call" if self._paused() else "stopping" * self._node.stopping)
+        ending = "stopping" if self._node.stopping else "changing its model" * self.snapshots.over
+        return self.snapshots.hold() or self._paused() or ending
 
-    async def watch_over(self) -> None:
+    async def live(self) -> None:
+        """Until it is over."""
+        async with asyncio.TaskGroup() as tasks:
+            sampling = tasks.create_task(self.sampler.run())
+            await self._watch_over()
+            sampling.cancel()
+        await asyncio.to_thread(self.learning.learner.__exit__)
+
+    def _hold_out(self) -> None:
+        """Of several teachers' texts, always the same one's. So held-back replies wait until all may have come."""
+        offered, learning, curve = self.teachers.held_out, self.learning, self.snapshots.holdings.curve
+        settled = time.monotonic() > self._began + GATHERING
+        ready = sorted((not each.given, number) for number, each in offered.items() if each.given or settled)
+        if ready and (texts := offered[ready[0][1]].texts) is not learning.gauges.held_out:
+            learning.gauges.held_out, scored = texts, [(each.age.tokens_seen, each.text) for each in curve[-1:]]
+            learning.notes += not self.snapshots.changed and scored != [(learning.tokens_seen, hash_of(texts))]
+
+    async def _watch_over(self) -> None:
         said = ""
-        while True:
+        while not self.snapshots.over:
+            self._hold_out()
             self.snapshots.tick()
             self._pace.tick()
             if not self.learning.turn.locked():
@@ -61,21 +83,35 @@ class Run:
     def status(self) -> pb.TrainerStatusResponse:
         learning, snapshots, now = self.learning, self.snapshots, time.monotonic()
         recent = learning.window_time is not None and now - learning.window_time < _IDLE_SECONDS
-        return pb.TrainerStatusResponse(
-            state="paused" if self.hold() else "learning" if recent else "idle",
+        listening, curve, pace = self.teachers.is_writing, snapshots.holdings.curve, self._pace
+        status = pb.TrainerStatusResponse(
+            state="paused" if self.hold() else "learning" if recent else "listening" if listening else "idle",
             reason=self.hold(),
             bottleneck=self._bottleneck(),
             step=learning.state.classic.step,
             tokens_seen=learning.tokens_seen,
             tokens_saved=snapshots.holdings.tokens_seen,
-            tokens_per_second=self._pace.tokens_per_second,
-            perplexity=learning.learner.perplexity,
+            tokens_per_second=pace.slow_rate if listening and pace.busy < _BUSY_SHARE else pace.tokens_per_second,
+            perplexity=learning.gauges.perplexity,
+            agreement=learning.gauges.agreement,
+            held_out_perplexity=curve[-1].perplexity if curve else None,
+            era=snapshots.holdings.era,
+            size=learning.state.size,
             classic=self._figures(),
             seconds_since_window=learning.window_time and now - learning.window_time,
             seconds_since_checkpoint=snapshots.saved_time and now - snapshots.saved_time,
             trainer_number=snapshots.holdings.number,
             fault=bool(snapshots.fault),
         )
+        for each in curve:
+            status.held_out.add(
+                tokens_seen=each.age.tokens_seen, perplexity=each.perplexity, tokens=each.tokens, time=each.time
+            )
+        if portrait := snapshots.portrait:
+            status.fullness = portrait.fullness
+            status.sample.prompt, status.sample.completion = portrait.prompt, portrait.completion
+            status.programs.extend(pb.Program(program=each.program, worth=each.worth) for each in portrait.programs)
+        return status
 
     def _bottleneck(self) -> str:
         if self.hold():

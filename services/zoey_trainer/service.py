@@ -3,30 +3,35 @@
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import grpc
 
 from zoey.config import parse_settings
-from zoey.errors import ZoeyError
+from zoey.errors import OptionError, ZoeyError
 from zoey.organism import formats
 from zoey.organism.state import State
-from zoey.organism.warming import warm_up_learning
+from zoey.organism.warming import warm_up_learning, warm_up_reading
 from zoey.settings import TRAINER, Settings
-from zoey.sizes import parse_half_life, parse_size
+from zoey.sizes import format_size, parse_half_life, parse_size
+from zoey.store.runs import Age
 from zoey.v1 import control_pb2 as pb
 from zoey.wire import messages
 from zoey.wire.addresses import address
-from zoey.wire.calls import Call, CallError, bounded
+from zoey.wire.calls import Call, CallError, bounded, optional, uninterrupted
 from zoey.wire.hub import Hub
 from zoey.wire.link import Link
-from zoey.wire.messages import Claim, Holdings, Offer, Replaced, Snapshot
-from zoey.wire.service import Restart, Service
+from zoey.wire.messages import Claim, Holdings, Offer, Replaced, Snapshot, Undone
+from zoey.wire.process import Restart
+from zoey.wire.service import Service
 from zoey.wire.snapshots import receive_pieces, scratch_file
-from zoey_trainer.run import Run
+from zoey_trainer.errands import Errands
+from zoey_trainer.run import GATHERING, Run
 
 log = logging.getLogger("zoey")
+_RETRY_SECONDS = 3.0
 
 
 class Trainer(Service):
@@ -36,6 +41,8 @@ class Trainer(Service):
         super().__init__(settings)
         self._size = parse_size(settings.size) if settings.size else None
         parse_half_life(settings.half_life or 0)  # so that a bad one is refused at once
+        if settings.resize and not self._size:
+            raise OptionError("--resize needs --size")
         self._config = parse_settings(settings.set)
         self._new_state(None)  # so that a bad option shows now. The tokenizer waits, as a checkpoint may carry it.
         host = "127.0.0.1" if settings.host == "localhost" else settings.host  # ZeroMQ binds no names
@@ -48,6 +55,8 @@ class Trainer(Service):
         self._store: Link | None = None
         self._store_fault, self._demo = "", False
         self._fatal: Exception | None = None
+        self._errands = Errands(self.node, lambda: self._links(Offer))
+        self._opened = self._taught_at = self._stored_at = time.monotonic()
 
     @property
     def ready(self) -> bool:
@@ -55,7 +64,9 @@ class Trainer(Service):
 
     async def work(self) -> None:
         await self.unless_stopped(asyncio.to_thread(warm_up_learning))
+        await self.unless_stopped(asyncio.to_thread(warm_up_reading))
         self._warm = True
+        self._opened = self._taught_at = self._stored_at = time.monotonic()
         self.spawn(self._hub.run())
         await self.node.until(lambda: self.node.stopping or self._fatal)
         if self._fatal:
@@ -70,26 +81,33 @@ class Trainer(Service):
         for link, _ in self._hub.links.values():
             link.end("the trainer is stopping")
 
+    def _links(self, *kinds: type[Offer]) -> list[tuple[Link, Offer]]:
+        return [(link, offer) for link, offer in self._hub.links.values() if link.alive and isinstance(offer, kinds)]
+
     async def _converse(self, link: Link, offer: Offer) -> None:
         if isinstance(offer, messages.StoreOffer):
             return await self._converse_with_store(link, offer.demo)
-        await link.until(lambda: self._run)
-        assert self._run
-        if isinstance(offer, messages.CleanerOffer):
-            return await self._run.decoders.converse(link, offer)
         if isinstance(offer, messages.FilesOffer | messages.WarehouseOffer):
-            await link.until(lambda: offer.demo == self._demo)
+            await link.until(lambda: self._run and offer.demo == self._demo and not self._errands.doing)
+            assert self._run
+            if isinstance(offer, messages.WarehouseOffer) and offer.forget:
+                return await self._forget(link, offer)
             return await self._run.teachers.converse(link, offer)
-        await self._run.snapshots.keep_publishing(link)
+        while True:  # a decoder's snapshots go on from one model to the next
+            await link.until(lambda: self._run)
+            assert self._run
+            if isinstance(offer, messages.CleanerOffer):
+                return await self._run.decoders.converse(link, offer)
+            await self._run.snapshots.keep_publishing(link)
 
     async def _converse_with_store(self, link: Link, demo: bool) -> None:
         if self._run and demo != self._demo:
             self._fatal = Restart("the checkpoint service has changed between the demo and a real run")
             return
         await link.until(lambda: self._store is None)
-        self._store = link
+        self._store, known = link, self._run and self._run.snapshots.holdings
         try:
-            link.send(Claim(self._id, running=self._run is not None))
+            link.send(Claim(self._id, True, known.era, known.lineage) if known else Claim(self._id, False))
             holdings = await link.receive(Holdings, Replaced)
             if isinstance(holdings, Replaced):
                 self._fatal = Restart(f"trainer {holdings.number} has replaced this one, which may not save any more")
@@ -100,9 +118,14 @@ class Trainer(Service):
                 await self._begin(link, holdings)
             if self._run:
                 self._run.snapshots.holdings = holdings
-                await self._run.snapshots.keep_saving(link)
+            while run := self._run:
+                await run.snapshots.keep_saving(link, lambda: self._errands.request)
+                if link.leaving:
+                    return
+                await self._carry_errand(link, run)
         finally:
             self._store = None
+            self._errands.settle(None)
             if link.ended and link.ended.fault:
                 if link.ended.reason != self._store_fault:
                     log.error("the checkpoint service says: %s", link.ended.reason)
@@ -110,36 +133,81 @@ class Trainer(Service):
                 if self._run:
                     self._run.snapshots.fault = link.ended.reason
 
+    async def _carry_errand(self, link: Link, run: Run) -> None:
+        """Unless the store says that the era is the same, the model is given up, and taken from the store anew."""
+        assert self._errands.request
+        answer = None
+        try:
+            link.send(self._errands.request)
+            answer = await link.receive(Undone)
+        finally:
+            if not answer or answer.era != run.snapshots.holdings.era:
+                self._run, run.snapshots.over = None, True
+                for each, offer in self._links(messages.FilesOffer, messages.WarehouseOffer, messages.CleanerOffer):
+                    if not (isinstance(offer, messages.WarehouseOffer) and offer.forget):
+                        each.end("the model is changing")
+            self._errands.settle(answer)
+
+    async def _ask(self, request: messages.Rollback | messages.Forget) -> Undone | None:
+        """In an errand's turn. If it is done, this waits until the decoders serve the result."""
+        if not (self._run and self._store):
+            return None
+        async with self._run.learning.turn:  # the batch in hand
+            pass
+        answer = await self._errands.ask(request) if self._store else None
+        if answer and answer.verdict == "done":
+            await self.node.until(lambda: self._run and self._run.snapshots.is_served)
+        return answer
+
+    async def _forget(self, link: Link, offer: messages.WarehouseOffer) -> None:
+        """Its teacher offers the same until it hears a verdict, so whatever dies, the work is taken up again."""
+        await link.until(lambda: self._store and time.monotonic() > self._opened + GATHERING)
+        async with self._errands.turn("forgetting a text"):
+            answer = await self._ask(await self._errands.to_forget(link, offer)) if link.alive else None
+        if answer and answer.verdict == "unfinished":
+            await link.until(lambda: False, _RETRY_SECONDS)  # in which other teachers are heard
+            link.end(answer.problem, fault=True)
+        elif answer:
+            link.send(answer)
+
     async def _begin(self, link: Link, holdings: Holdings) -> None:
         """Start afresh only when the checkpoint service itself says that it holds nothing."""
-        state = None
+        state, settings = None, self.settings
         if holdings.restore:
             with scratch_file() as file:
                 await receive_pieces(link, await link.receive(Snapshot), file)
                 state = await asyncio.to_thread(formats.read, file, "the checkpoint")
         try:
-            named = self.settings.tokenizer
             if state:
-                await asyncio.to_thread(
-                    state.refuse_changes,
-                    "the checkpoint",
-                    self._size,
-                    self.settings.seed,
-                    self._config,
-                    named,
-                    self.settings.half_life,
-                    self.settings.normalize,
-                )
-            state = state or await asyncio.to_thread(self._new_state, named)
-            state.set_swarm_every(self.settings.swarm_every)
+                fixed = settings.seed, self._config, settings.tokenizer, settings.half_life, settings.normalize
+                await asyncio.to_thread(state.refuse_changes, "the checkpoint", None, *fixed)
+            if state and self._size not in (None, state.size):
+                return await self._resize(link, state)
+            state = state or await asyncio.to_thread(self._new_state, settings.tokenizer)
+            state.set_swarm_every(settings.swarm_every)
         except ZoeyError as error:
             self._fatal = error
             return
         log.info("trainer %d starts at %s tokens", holdings.number, f"{state.tokens_seen:,}")
-        self._run = Run(self.node, self.settings, state, holdings, lambda: self._paused)
-        self.spawn(self._run.sampler.run())
-        self.spawn(self._run.watch_over())
+        self._run = Run(self.node, settings, state, holdings, self._pause_reason, self._readers)
+        self._store_fault = ""
+        self.spawn(self._run.live())
         self.node.notify()
+
+    async def _resize(self, link: Link, state: State) -> None:
+        """The store does it, and the next link brings the result."""
+        if not self.settings.resize:
+            size = format_size(state.size or 0)
+            raise OptionError(f"the checkpoint has size {size}; leave --size out, or add --resize to change it")
+        link.send(messages.Rollback("", None, self._size))
+        if problem := (await link.receive(Undone)).problem:
+            raise OptionError(problem)
+
+    def _pause_reason(self) -> str:
+        return self._errands.doing or "paused by a call" * self._paused
+
+    def _readers(self) -> list[Link]:
+        return [link for link, _ in self._links(messages.ReaderOffer)]
 
     def _new_state(self, tokenizer: str | None) -> State:
         size = self._size or parse_size(self.settings.default_size)
@@ -160,6 +228,38 @@ class Trainer(Service):
         status.peers.extend(pb.Peer(role=offer.role, name=offer.name) for _, offer in self._hub.links.values())
         status.cleanup, status.demo = "decoders" if self._run and self._run.decoders else "in process", self._demo
         return status
+
+    def faults(self) -> dict[str, str]:
+        now, timeout = time.monotonic(), self.node.timeout
+        self._taught_at = now if not self._warm or self._links(messages.WarehouseOffer) else self._taught_at
+        self._stored_at = now if not self._warm or self._store else self._stored_at
+        return {
+            "no_teacher": "no teacher is connected" * (now > self._taught_at + timeout),
+            "no_store": "the checkpoint service is not connected" * (now > self._stored_at + timeout),
+            "saving": self._run.snapshots.hold() if self._run else self._store_fault,
+        }
+
+    def Rollback(self, request: pb.RollbackRequest, call: Call) -> pb.RollbackResponse:
+        if not (request.name or request.HasField("tokens_seen")):
+            raise OptionError("name a checkpoint, by a name or a tokens_seen that Checkpoints.List gives")
+        wanted = messages.Rollback(request.name[:200], optional(request, "tokens_seen"), self._size)
+        if (wanted.tokens_seen or 0) >= 1 << 63:
+            raise OptionError("tokens_seen is out of range")
+
+        async def roll_back() -> pb.RollbackResponse:
+            async with self._errands.turn("rolling back"):
+                before, answer = self._run, await self._ask(wanted)
+                if not (answer and before):
+                    problem = self._store_fault or "the checkpoint service is not there"
+                    raise CallError(grpc.StatusCode.UNAVAILABLE, f"{problem}; see by List whether it was done")
+                if answer.problem:
+                    unknown, codes = answer.verdict == "unknown checkpoint", grpc.StatusCode
+                    raise CallError(codes.NOT_FOUND if unknown else codes.FAILED_PRECONDITION, answer.problem)
+                assert self._run
+                left = Age(before.snapshots.holdings.era, before.snapshots.holdings.tokens_seen)
+                return pb.RollbackResponse(tokens_seen=self._run.learning.tokens_seen, left=left.name)
+
+        return self.wait_for(uninterrupted(roll_back()), call)
 
     def Watch(self, request: pb.WatchRequest, call: Call) -> Iterator[Any]:
         seconds = bounded(request, "seconds", 1.0, 0.1, 3600)

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import time
+from collections.abc import Callable
 
 from zoey.defaults import WORK_PER_SAVE
 from zoey.organism.training import SAVE_STEPS
@@ -10,12 +11,16 @@ from zoey.settings import Settings
 from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings, Serving
 from zoey.wire.snapshots import send_snapshot
+from zoey_trainer.gauges import Portrait
 from zoey_trainer.learning import Learning, Taken
 
 
 class Snapshots:
-    def __init__(self, node: Node, settings: Settings, learning: Learning, holdings: Holdings) -> None:
-        self._node, self._settings, self._learning = node, settings, learning
+    def __init__(
+        self, node: Node, settings: Settings, learning: Learning, holdings: Holdings, readers: Callable[[], list[Link]]
+    ) -> None:
+        self._node, self._settings, self._learning, self._readers = node, settings, learning, readers
+        self.over = False  # another model is about to take this one's place
         self.holdings = holdings
         self.fault = ""  # why the last save failed
         self.saved_time: float | None = None
@@ -28,17 +33,26 @@ class Snapshots:
         self._serving: dict[Link, int] = {}
 
     @property
+    def portrait(self) -> Portrait | None:
+        return self._latest.portrait if self._latest else None
+
+    @property
     def changed(self) -> bool:
         return self._learning.tokens_seen > self.holdings.tokens_seen or self._noted
 
     @property
     def _noted(self) -> bool:
-        """The ledger has news of files that were moved or repacked."""
+        """There is news, though perhaps no new text."""
         return self._learning.notes > self._saved_notes and self._learning.tokens_seen > 0
 
     @property
     def served(self) -> int:
-        return min([self.holdings.tokens_seen, *self._serving.values()])
+        return min([self.holdings.tokens_seen, *(self._serving.get(link, 0) for link in self._readers())])
+
+    @property
+    def is_served(self) -> bool:
+        """No connected decoder still has the model that this one has replaced."""
+        return all(link in self._serving for link in self._readers())
 
     def hurry(self) -> int:
         """Save and publish all that has been learnt, soon. Returns how much that is."""
@@ -58,14 +72,15 @@ class Snapshots:
             return f"nothing has been saved for {self._settings.unsaved_limit:g} s; is the checkpoint service up?"
         return ""
 
-    async def keep_saving(self, link: Link) -> None:
+    async def keep_saving(self, link: Link, needed: Callable[[], object]) -> None:
+        """Until the store is leaving, or the link is `needed` for something else. Then all is saved."""
         while True:
-            await link.until(lambda: link.leaving or self._due())
-            last = link.leaving
+            await link.until(lambda: link.leaving or needed() or self._due())
+            last = link.leaving or bool(needed())
             if self.changed:
                 taken = await self._fresh(at_once=last)
                 started = time.monotonic()
-                await send_snapshot(link, taken.file)
+                await send_snapshot(link, taken.file, taken.portrait.measure)
                 self.holdings, self.fault = await link.receive(Holdings), ""
                 self.saved_time, self._safe_time, self._saved_step = time.monotonic(), taken.time, taken.step
                 self._saved_notes = taken.notes
@@ -75,7 +90,7 @@ class Snapshots:
                 return
 
     async def keep_publishing(self, link: Link) -> None:
-        self._serving[link] = 0
+        """Until this model is over."""
         try:
             taken = await self._fresh()
             while True:
@@ -84,9 +99,11 @@ class Snapshots:
                 self._serving[link] = taken.tokens_seen
                 self._node.notify()
                 await link.until(functools.partial(self._stale, taken))
+                if self.over:
+                    return
                 taken = self._latest if self._latest and self._latest is not taken else await self._fresh()
         finally:
-            del self._serving[link]
+            self._serving.pop(link, None)
 
     def _due(self) -> bool:
         asked = self._node.stopping or self.hold() or self._noted or self._wanted > self.holdings.tokens_seen
@@ -96,7 +113,7 @@ class Snapshots:
     def _stale(self, taken: Taken) -> bool:
         old = time.monotonic() - taken.time >= self._settings.publish_every
         behind = self._wanted > taken.tokens_seen or (old and self._learning.tokens_seen > taken.tokens_seen)
-        return behind or self._latest is not taken
+        return behind or self.over or self._latest is not taken
 
     def _rested(self) -> bool:
         """Resting leaves time for learning. With nothing to learn, it would only keep a caller waiting."""
@@ -111,7 +128,7 @@ class Snapshots:
         def enough() -> bool:
             return self._latest is not None and self._latest.tokens_seen >= needed and self._latest.notes >= notes
 
-        await self._node.until(lambda: at_once or enough() or self._node.stopping or self._rested())
+        await self._node.until(lambda: at_once or enough() or self.over or self._node.stopping or self._rested())
         async with self._taking:
             if not enough():
                 started = time.monotonic()

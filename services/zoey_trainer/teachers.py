@@ -12,7 +12,19 @@ from zoey.text.chunks import Position
 from zoey.text.codec import Tokenizer
 from zoey.text.windows import Window
 from zoey.wire.link import Link, LinkLost
-from zoey.wire.messages import Batch, Entries, FilesOffer, Hurry, Kept, Learnt, Refused, Start, WarehouseOffer
+from zoey.wire.messages import (
+    Batch,
+    Entries,
+    FilesOffer,
+    HeldOut,
+    Hurry,
+    Kept,
+    Learnt,
+    Refused,
+    Start,
+    WarehouseOffer,
+    Writing,
+)
 from zoey.wire.windows import unpack_window
 from zoey_trainer.learning import Learning
 from zoey_trainer.snapshots import Snapshots
@@ -23,10 +35,22 @@ _MOST_PARTS = 32  # of one change, which is room for two entries of every file
 
 class Teachers:
     def __init__(
-        self, learning: Learning, snapshots: Snapshots, held: Callable[[], object], on_window: Callable[[Window], None]
+        self,
+        learning: Learning,
+        snapshots: Snapshots,
+        held: Callable[[], object],
+        on_window: Callable[[Window], None],
+        on_held_out: Callable[[], None],
     ) -> None:
+        self._on_held_out = on_held_out
         self._learning, self._snapshots, self._held, self._on_window = learning, snapshots, held, on_window
         self._taught: set[int] = set()  # the heads of the files and the ids of the warehouses that have a teacher
+        self._writing: set[Link] = set()  # whose live teachers are
+        self.held_out: dict[int, HeldOut] = {}  # by warehouse
+
+    @property
+    def is_writing(self) -> bool:
+        return bool(self._writing)
 
     async def converse(self, link: Link, offer: FilesOffer | WarehouseOffer) -> None:
         names = set(offer.heads) if isinstance(offer, FilesOffer) else {offer.warehouse.id}
@@ -42,13 +66,14 @@ class Teachers:
             while True:
                 if position is None:  # another teacher of these files will now find them learnt
                     self._taught, names = self._taught - names, set()
-                message = await link.receive(Batch, Entries, Hurry)
+                message = await link.receive(Batch, Entries, Hurry, HeldOut, Writing)
                 if isinstance(message, Batch):
                     files = len(offer.heads) if isinstance(offer, FilesOffer) else None
                     windows = _checked(message, position, files, state.tokenizer)
                     position = windows[-1].following if windows else None
                     if isinstance(offer, WarehouseOffer):
                         changes = [replay.progress(offer.warehouse, position)]
+                        windows = [each for each in windows if not self._is_left(offer.warehouse.id, each)]
                     elif message.change:
                         changes.append(message.change)
                     await self._learn(link, windows, functools.partial(_record, state.ledger, changes))
@@ -57,12 +82,23 @@ class Teachers:
                 elif isinstance(message, Entries):
                     if len(changes := [*changes, message.change]) > _MOST_PARTS:
                         raise Refused("oversized", f"a change has over {_MOST_PARTS} parts")
+                elif isinstance(message, HeldOut) and isinstance(offer, WarehouseOffer):
+                    self.held_out[offer.warehouse.id] = message
+                    self._on_held_out()
+                elif isinstance(message, Writing):
+                    (self._writing.add if message.busy else self._writing.discard)(link)
                 else:
                     self._snapshots.hurry()
         finally:
+            self._writing.discard(link)
             self._taught -= names
             if telling:
                 telling.cancel()
+
+    def _is_left(self, warehouse: int, window: Window) -> bool:
+        """Behind, by a rollback. Only a replay comes to such a window."""
+        gaps, end = self._snapshots.holdings.gaps, window.following or Position()
+        return any(gap.warehouse == warehouse and gap.start < end <= gap.end for gap in gaps)
 
     async def _learn(self, link: Link, windows: list[Window], record: Callable[[], bool]) -> None:
         while True:

@@ -8,6 +8,7 @@ SAVE_EVERY = 30.0  # seconds
 WORK_PER_SAVE = 9  # so saving takes at most a tenth of the time
 SWARM_EVERY = 64  # windows
 PORT = 50051  # the trainer's; the other services count up from it
+HTTP_PORT = 50080  # the gateway's
 IF_UNSURE = ("stop", "learn", "skip")  # what to do with a file that a model may have learnt; the first is the default
 RUN = "zoey-run"
 TOP = 5

@@ -1,7 +1,9 @@
 """Errors that a user can act on. Each message is one line that names the cause and the fix."""
 
 import operator
-from typing import Any
+from typing import Any, TypeVar
+
+Error = TypeVar("Error", bound=Exception)
 
 MISCONFIGURED = 2  # a service's exit status when starting again would not help
 
@@ -55,6 +57,11 @@ def brief(error: BaseException) -> str:
     """Another library's error as a part of one line."""
     kind = "" if isinstance(error, ZoeyError) else f"{type(error).__name__}: "
     return kind + " ".join(str(error).split())[:400]
+
+
+def first_error(errors: ExceptionGroup[Error]) -> Error:
+    first = errors.exceptions[0]
+    return first_error(first) if isinstance(first, ExceptionGroup) else first
 
 
 def needs(what: str, package: str) -> str:

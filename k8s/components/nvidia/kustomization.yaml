@@ -7,6 +7,8 @@ patches:
       kind: Deployment
       metadata: {name: zoey-decoder, namespace: zoey}
       spec:
+        strategy: # the old pod goes first, as there may be no second GPU
+          rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
         template:
           spec:
             containers:

@@ -30,6 +30,7 @@ spec:
             - --num-shard=1
             - --max-input-tokens=8191
             - --max-total-tokens=8192
+            - --max-batch-prefill-tokens=8192 # or the ROCm image exits at its start
             - --usage-stats=off
           ports:
             - {name: http, containerPort: 80}

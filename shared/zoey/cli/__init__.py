@@ -36,6 +36,7 @@ app.command()(read.info)
 app.command()(merge.merge)
 app.command()(resize.resize)
 app.command()(services.up)
+app.command()(services.scale)
 app.command()(services.pull)
 app.add_typer(trinity.app, name="trinity")
 

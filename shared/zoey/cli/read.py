@@ -59,10 +59,14 @@ def generate(
     max_tokens: Annotated[int, Option(metavar="N", help="The longest completion.")] = defaults.MAX_TOKENS,
     temperature: Annotated[float, Option(metavar="T", help="Sample; 0 takes the likeliest token.")] = 0,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="Make sampling repeatable.")] = None,
+    top_p: Annotated[float, Option(metavar="P", help="Sample among the likeliest that have this much together.")] = 1,
+    stop: Annotated[list[str] | None, Option(metavar="TEXT", help="End before this. It may be repeated.")] = None,
     json: Json = False,
 ) -> None:
     """Continue a text."""
-    completion = zoey.Organism.load(model).generate(text, max_tokens=max_tokens, temperature=temperature, seed=seed)
+    completion = zoey.Organism.load(model).generate(
+        text, max_tokens=max_tokens, temperature=temperature, seed=seed, top_p=top_p, stop=stop or ()
+    )
     print(to_json(completion) if json else printable(completion.text, keep="\n\t"))
 
 

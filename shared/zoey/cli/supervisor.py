@@ -47,6 +47,9 @@ class Child:
     def stop(self) -> None:
         self._process.terminate()
 
+    def signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
     def kill(self) -> None:
         self._process.kill()
 

@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Self
 
 from zoey.hashes import name_hash, short_hash
 from zoey.inputs.compression import plain_location
@@ -19,7 +20,15 @@ class Listing:
 
     def __init__(self, files: Files, leave_out: Collection[Path] = (), allow_empty: bool = False) -> None:
         self.files = files
-        self.paths = files.listing(leave_out, allow_empty)
+        self._take(files.listing(leave_out, allow_empty))
+
+    def only(self, wanted: Callable[[Input], bool]) -> Self | None:
+        """Narrow a list of which nothing has been asked yet. None if no file is left."""
+        self._take([*filter(wanted, self.paths)])
+        return self if self.paths else None
+
+    def _take(self, paths: list[Input]) -> None:
+        self.paths = paths
         self.by_age = sorted(
             (number for number, path in enumerate(self.paths) if path.size is not None),
             key=lambda number: self.paths[number].age,

@@ -53,6 +53,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     ] = {}
     ids: list[_Token] = []  # the teacher's, if they are not those that the text gives
     prompt: str = ""  # that the teacher answered. It is the text's context, and is never learnt.
+    forgotten: bool = False  # then it only keeps its number and its id
 
 
 def is_warehouse(folder: Path) -> bool:
@@ -129,6 +130,8 @@ class Reader:
 
 def record_windows(record: Record, origin: Position, tokenizer: Tokenizer) -> Iterator[Window]:
     """A record's own windows, from a place in it. Its last one is short, and leads to the next record."""
+    if record.forgotten:
+        return
     soft = Soft.of(record.alternatives)
     if max(soft.tokens.max(initial=0), max(record.ids, default=0)) >= tokenizer.size:
         raise InputError(f"the warehouse's record {origin.file} has an id that {tokenizer.id.name} lacks; restore it")

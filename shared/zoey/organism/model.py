@@ -331,18 +331,29 @@ class Organism:
         max_tokens: int = defaults.MAX_TOKENS,
         temperature: float = 0,
         seed: int | None = None,
+        top_p: float = 1,
+        stop: str | Sequence[str] = (),
         on_text: Callable[[str], object] | None = None,
+        on_token: Callable[[int, F64, int], object] | None = None,
     ) -> Completion:
-        """Continue a text. With a `temperature` it samples, repeatably if given a `seed`. `on_text` hears it grow."""
-        state, continuation = self._state, Continuation(self.tokenizer, self.tokenizer.tokens(text), on_text)
+        """Continue a text, up to any of `stop`. With a `temperature` it samples, repeatably if given a `seed`.
+
+        `on_text` hears it grow. `on_token` hears each id first, with its place's distribution and its offset.
+        """
+        state, stops = self._state, [stop] if isinstance(stop, str) else [*stop]
+        continuation = Continuation(self.tokenizer, self.tokenizer.tokens(text), on_text, stops)
+        if "" in stops:
+            raise OptionError("a text to stop at is empty; leave it out")
         if max_tokens < 1:
             raise OptionError(f"max tokens must be 1 or more, not {max_tokens}")
         if seed is not None and seed < 0:
             raise OptionError(f"the seed must be 0 or more, not {seed}")
         if state.sparse:
-            return readout.complete(state.sparse.distribution, continuation, max_tokens, temperature, seed)
-        if temperature:
-            raise OptionError("the classic organism never samples; leave the temperature out, or use a .zoey model")
+            return readout.complete(
+                state.sparse.distribution, continuation, max_tokens, temperature, seed, top_p, on_token
+            )
+        if temperature or stops or on_token:
+            raise OptionError("the classic organism never samples, and takes no temperature or stop; use a .zoey model")
         return state.classic.generate(continuation, state.tokens_seen, CpuCleanup(1, state.tokenizer), max_tokens)
 
     def info(self) -> Info:

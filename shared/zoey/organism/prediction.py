@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zoey.arrays import F64
 from zoey.classic.perplexity import ResidualSoftmax
 from zoey.errors import OptionError
 from zoey.sparse import SparseMap
@@ -24,14 +25,18 @@ def likeliest(predictor: SparseMap | ResidualSoftmax, history: History, top: int
     """Likeliest first, with ties to the lower id."""
     if top < 1:
         raise OptionError(f"top must be 1 or more, not {top}")
-    if isinstance(predictor, SparseMap) and top <= MOST:
-        rows = predictor.likeliest(history, top).tolist()
-    else:
-        distribution = predictor.distribution(history)
-        ids = np.argsort(-distribution, kind="stable")[:top]
-        rows = np.column_stack([ids, distribution[ids]]).tolist()
-    tokenizer = predictor.tokenizer
+    if not (isinstance(predictor, SparseMap) and top <= MOST):
+        return likeliest_of(predictor.distribution(history), top, predictor.tokenizer)
+    tokenizer, rows = predictor.tokenizer, predictor.likeliest(history, top).tolist()
     return [Prediction(number := int(token), _shown(tokenizer, number), probability) for token, probability in rows]
+
+
+def likeliest_of(distribution: F64, top: int, tokenizer: Tokenizer) -> list[Prediction]:
+    if not (top := min(top, len(distribution))):
+        return []
+    ids = np.flatnonzero(distribution >= np.partition(distribution, -top)[-top])
+    ids = ids[np.argsort(-distribution[ids], kind="stable")[:top]]
+    return [Prediction(token, _shown(tokenizer, token), float(distribution[token])) for token in ids.tolist()]
 
 
 @functools.lru_cache(1 << 16)

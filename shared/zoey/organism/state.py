@@ -116,6 +116,12 @@ class State:
         sparse = SparseMap(layout_for(size, config, tokenizer, sizes.parse_half_life(half_life or 0)), tokenizer)
         return cls(size, seed, tokenizer, sparse, classic, ledger, defaults.SWARM_EVERY)
 
+    def emptied(self) -> "State":
+        """A model with the same settings that has learnt nothing."""
+        sparse = self.sparse and SparseMap(self.sparse.layout, self.tokenizer)
+        classic, ledger = Classic.new(self.classic.config, self.seed, self.tokenizer), Ledger(ledger_room(self.size))
+        return State(self.size, self.seed, self.tokenizer, sparse, classic, ledger, self.swarm_every, about=self.about)
+
     def refuse_changes(
         self,
         name: object,

@@ -63,7 +63,7 @@ class Settings(Struct, kw_only=True, frozen=True):
     host: Annotated[str, _option("ADDRESS", "Where to listen; beyond loopback it needs a secret.")] = "127.0.0.1"
     port: Annotated[
         _Port | None,
-        _option("N", f"For gRPC. The trainer has {defaults.PORT}; teacher, checkpoint and decoders count up from it."),
+        _option("N", f"The trainer has {defaults.PORT}; teacher, checkpoint and decoders count up from it."),
     ] = None
     secret_file: Annotated[str, _option("FILE", "A file with the secret, in place of ZOEY_SECRET.")] = ""
     trusted_network: Annotated[bool, _switch("Listen beyond loopback with no secret.")] = False
@@ -81,6 +81,7 @@ class Settings(Struct, kw_only=True, frozen=True):
     link_port: Annotated[_Port, _option("N", "The ZeroMQ port, for the other services.")] = defaults.PORT - 1
     link_socket: Annotated[str, _option("PATH", "A Unix socket, in place of that port.")] = ""
     default_size: Annotated[str, _option("SIZE", "A new model's size, if --size is not given.")] = defaults.SIZE
+    resize: Annotated[bool, _switch("If the run's model has another size than --size, resize it.")] = False
     save_every: Annotated[_Seconds, _option("SECONDS", "Time between checkpoints, at most.")] = 60.0
     publish_every: Annotated[_Seconds, _option("SECONDS", "Time between decoders' snapshots, at most.")] = 10.0
     unsaved_limit: Annotated[_Seconds, _option("SECONDS", "Time unsaved after which learning pauses.")] = 600.0
@@ -99,6 +100,8 @@ class Settings(Struct, kw_only=True, frozen=True):
 
     # A teacher
     leave_out: Annotated[list[str], _option("PATH", "A file or folder within the inputs to pass over.")] = []
+    held_out: Annotated[list[str], _option("INPUT", "Text to score at each checkpoint, and never to learn.")] = []
+    watch_every: Annotated[_Seconds, _option("SECONDS", "Time between looks for new and grown files.")] = 5.0
     allow_empty: Annotated[bool, _switch("An input folder may be empty.")] = False
     warehouse_cap: Annotated[str, _option("SIZE", "The most that the warehouse takes on disk.")] = "1GiB"
     teacher_url: Annotated[
@@ -106,20 +109,43 @@ class Settings(Struct, kw_only=True, frozen=True):
     ] = ""
     teacher_model: Annotated[str, _option("NAME", "The model to ask it for.")] = "Qwen/Qwen2.5-7B-Instruct"
     prompts: Annotated[str, _option("FILE", "What to ask it, a prompt a line, in place of the built-in ones.")] = ""
+    system_prompt: Annotated[str, _option("TEXT", "What to tell it before each prompt.")] = ""
+    teacher_temperature: Annotated[
+        Annotated[float, Meta(gt=0, le=2)] | None, _option("X", "Its temperature.  [default: the server's]")
+    ] = None
+    token_budget: Annotated[
+        Annotated[int, Meta(ge=0)] | None, _option("N", "Ask it for no more than so many tokens, over all restarts.")
+    ] = None
+    hold_back: Annotated[int, Meta(ge=0, le=256), _option("N", "Without --held-out, replies to use in its place.")] = 16
     teacher_requests: Annotated[int, Meta(ge=1, le=64), _option("N", "Requests at a time.")] = 4
     teacher_max_tokens: Annotated[int, Meta(ge=1, le=32768), _option("N", "New tokens in a reply, at most.")] = 4096
     teacher_alternatives: Annotated[int, Meta(ge=0, le=20), _option("N", "Alternatives for each token.")] = 5
-    teacher_timeout: Annotated[_Seconds, _option("SECONDS", "Silence that ends a request.")] = 300.0
+    teacher_timeout: Annotated[_Seconds, _option("SECONDS", "Time without a token that ends a request.")] = 300.0
 
     # The checkpoint service
+    keep_checkpoints: Annotated[int, Meta(ge=5, le=1000), _option("N", "The most to keep, beside pinned ones.")] = 10
     history: Annotated[str, _option("WHERE", "A folder, s3://BUCKET/PREFIX or hf://USER/REPOSITORY.")] = ""
     history_every: Annotated[_Seconds, _option("SECONDS", "Time between uploads.")] = 3600.0
     history_keep: Annotated[int, Meta(ge=2, le=5000), _option("N", "The most checkpoints that history keeps.")] = 48
+    history_timeout: Annotated[_Seconds, _option("SECONDS", "Silence that ends a call to history.")] = 60.0
     public: Annotated[bool, _switch("Allow history in a public Hub repository.")] = False
 
     # A decoder
     device: Annotated[str, _option("NAME", "For cleanup: auto, cpu, cuda or cuda:N. ROCm counts as cuda.")] = "auto"
     gpu_memory: Annotated[str, _option("SIZE", "The most that cleanup holds on a GPU.")] = "512MiB"
+
+    # The gateway
+    call_trainer: Annotated[str, _option("HOST:PORT", "The trainer's gRPC address.")] = f"127.0.0.1:{defaults.PORT}"
+    call_teacher: Annotated[str, _option("HOST:PORT", "A teacher's.")] = f"127.0.0.1:{defaults.PORT + 1}"
+    call_checkpoint: Annotated[str, _option("HOST:PORT", "The checkpoint service's.")] = (
+        f"127.0.0.1:{defaults.PORT + 2}"
+    )
+    call_decoder: Annotated[
+        list[str], _option("HOST:PORT", "A decoder's, or a name for several. It may be repeated.")
+    ] = []
+    tls_ca: Annotated[str, _option("FILE", "Call them over TLS, and trust this certificate.")] = ""
+    allow_host: Annotated[list[str], _option("NAME", "A name by which it is reached, other than localhost.")] = []
+    allow_origin: Annotated[list[str], _option("URL", "A web app that may call it, such as https://app.example.")] = []
 
     def reading(self) -> dict[str, Any]:
         """As the arguments of Files."""
@@ -134,13 +160,21 @@ _SERVICE = (
     *("peer_timeout", "grace", "stop_with_stdin"),
 )
 TRAINER = (
-    *(*_SERVICE, *MODEL, "link_port", "link_socket", "default_size"),
+    *(*_SERVICE, *MODEL, "resize", "link_port", "link_socket", "default_size"),
     *("save_every", "publish_every", "unsaved_limit", "metrics_every"),
 )
 TEACHER = (
     *(*_SERVICE, "trainer", "dir", "demo", "inputs", *READING, "if_unsure", "threads", "leave_out", "allow_empty"),
-    *("warehouse_cap", "teacher_url", "teacher_model", "prompts"),
+    *("held_out", "watch_every", "warehouse_cap", "teacher_url", "teacher_model", "prompts", "system_prompt"),
+    *("teacher_temperature", "token_budget", "hold_back"),
     *("teacher_requests", "teacher_max_tokens", "teacher_alternatives", "teacher_timeout"),
 )
-CHECKPOINT = (*_SERVICE, "trainer", "dir", "demo", "history", "history_every", "history_keep", "public")
+CHECKPOINT = (
+    *(*_SERVICE, "trainer", "dir", "demo", "keep_checkpoints"),
+    *("history", "history_every", "history_keep", "history_timeout", "public"),
+)
 DECODER = (*_SERVICE, "trainer", "threads", "device", "gpu_memory")
+GATEWAY = (
+    *("host", "port", "secret_file", "trusted_network", "tls_cert", "tls_key", "stop_with_stdin", "tls_ca"),
+    *("call_trainer", "call_teacher", "call_checkpoint", "call_decoder", "allow_host", "allow_origin"),
+)

@@ -3,15 +3,31 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from zoey.errors import ModelError
+from zoey.hashes import Count
 
 CHECKPOINTS = "checkpoints"
 WAREHOUSE = "warehouse"
 LOG = "services.log"
 TRAINER = "TRAINER.txt"
 LATEST = "LATEST.txt"
-STARTED = "STARTED.txt"  # the digest of the model that a run began with
+STARTED = "STARTED.txt"  # the digest of the model that a run began with, or last took
+SCALING = ".scale"  # where zoey up listens for zoey scale
+
+_NAME = re.compile(r"zoey-(?P<tokens>[0-9]{15,20})(\.(?P<era>[0-9]{1,9}))?(-(?P<lineage>[0-9a-f]{8}))?\.zoey")
+
+
+class Age(NamedTuple):
+    """A checkpoint's. A new era begins when a run is rolled back, rebuilt or resized, so its newest is the greatest."""
+
+    era: Count
+    tokens_seen: Count
+
+    @property
+    def name(self) -> str:
+        return f"zoey-{self.tokens_seen:015}{f'.{self.era}' * bool(self.era)}.zoey"
 
 
 def own_paths(folder: Path) -> list[Path]:
@@ -34,16 +50,18 @@ def checkpoints(folder: Path) -> list[Path]:
     """Those of a run, or of its checkpoints' folder, newest first, going by the names alone."""
     own = folder if (folder / LATEST).is_file() else folder / CHECKPOINTS
     try:
-        return sorted((path for path in own.iterdir() if age_of(path.name) is not None), reverse=True)
+        found = sorted(((age, path) for path in own.iterdir() if (age := age_of(path.name))), reverse=True)
     except (FileNotFoundError, NotADirectoryError):
         return []
+    return [path for _, path in found]
 
 
-def checkpoint_name(tokens_seen: int) -> str:
-    return f"zoey-{tokens_seen:015}.zoey"
+def age_of(name: str) -> Age | None:
+    """None unless it is a checkpoint's name. In history, that ends with a lineage."""
+    match = _NAME.fullmatch(name)
+    return Age(int(match["era"] or 0), int(match["tokens"])) if match else None
 
 
-def age_of(name: str) -> int | None:
-    """The tokens_seen in a checkpoint's name, or None for any other name."""
-    match = re.fullmatch(r"zoey-([0-9]{15,20})(-[0-9a-f]{8})?\.zoey", name)
-    return int(match[1]) if match else None
+def lineage_of(name: str) -> str:
+    match = _NAME.fullmatch(name)
+    return (match and match["lineage"]) or ""

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +13,7 @@ from zoey.text.windows import HISTORY
 
 _WORDS_REACH = 512  # characters in which to find the last four words
 _UNCLEAN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
-StopReason = Literal["end_of_text", "blank_line", "flat", "cycle", "length"]
+StopReason = Literal["end_of_text", "blank_line", "flat", "cycle", "length", "stop"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,14 @@ class Completion:
 class Continuation:
     """A completion as it grows, and the tests of whether a token may come next."""
 
-    def __init__(self, tokenizer: Tokenizer, prompt: Tokens, on_text: Callable[[str], object] | None = None) -> None:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        prompt: Tokens,
+        on_text: Callable[[str], object] | None = None,
+        stop: Sequence[str] = (),
+    ) -> None:
+        self._stop, self.is_stopped = stop, False
         self.tokenizer, self._on_text, self._told = tokenizer, on_text, 0
         self._tokens: list[int] = prompt[-HISTORY:].tolist()
         self._gram = 4 * tokenizer.word_length  # tokens that may not come twice
@@ -66,16 +73,29 @@ class Continuation:
         self._grams.add(tuple(self._tokens[-self._gram :]))
         self.text, self.length = self.text + text, self.length + 1
         self._grams.add(tuple(self.text[-_WORDS_REACH:].split()[-4:]))
-        fresh = self.text[self._told :].rstrip()
-        self._told += len(fresh)
+        fresh = self.text[self._told :]
+        found = [place for stop in self._stop if (place := fresh.find(stop)) >= 0]
+        self.is_stopped = bool(found)
+        self._tell(fresh[: min(found)] if found else _before_any(fresh, self._stop))
+
+    def _tell(self, fresh: str) -> None:
+        self._told += len(fresh := fresh.rstrip())
         if fresh and self._on_text:
             self._on_text(fresh)
 
     def completion(self, stop_reason: StopReason) -> Completion:
         """Without whitespace at its end, which `on_text` was never told of."""
+        if not self.is_stopped:
+            self._tell(self.text[self._told :])
         return Completion(self.text[: self._told], stop_reason)
 
     def _decoded(self, token: int) -> tuple[str, bytes]:
         data = self._unfinished + self.tokenizer.token_bytes[token]
         text, used = codecs.utf_8_decode(data, "strict", False)
         return text, data[used:]
+
+
+def _before_any(text: str, stops: Sequence[str]) -> str:
+    """Without an end that may turn out to begin one of them."""
+    begun = (place for place in range(len(text) * bool(stops)) if any(stop.startswith(text[place:]) for stop in stops))
+    return text[: next(begun, None)]

@@ -60,6 +60,11 @@ class TrainerStub:
                 request_serializer=zoey_dot_v1_dot_control__pb2.CheckpointRequest.SerializeToString,
                 response_deserializer=zoey_dot_v1_dot_control__pb2.CheckpointResponse.FromString,
                 _registered_method=True)
+        self.Rollback = channel.unary_unary(
+                '/zoey.v1.Trainer/Rollback',
+                request_serializer=zoey_dot_v1_dot_control__pb2.RollbackRequest.SerializeToString,
+                response_deserializer=zoey_dot_v1_dot_control__pb2.RollbackResponse.FromString,
+                _registered_method=True)
 
 
 class TrainerServicer:
@@ -102,6 +107,13 @@ class TrainerServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Rollback(self, request, context):
+        """Goes back to a checkpoint. What was learnt since is not learnt again. Returns once the decoders serve it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainerServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -129,6 +141,11 @@ def add_TrainerServicer_to_server(servicer, server):
                     servicer.Checkpoint,
                     request_deserializer=zoey_dot_v1_dot_control__pb2.CheckpointRequest.FromString,
                     response_serializer=zoey_dot_v1_dot_control__pb2.CheckpointResponse.SerializeToString,
+            ),
+            'Rollback': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rollback,
+                    request_deserializer=zoey_dot_v1_dot_control__pb2.RollbackRequest.FromString,
+                    response_serializer=zoey_dot_v1_dot_control__pb2.RollbackResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -277,6 +294,33 @@ class Trainer:
             metadata,
             _registered_method=True)
 
+    @staticmethod
+    def Rollback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zoey.v1.Trainer/Rollback',
+            zoey_dot_v1_dot_control__pb2.RollbackRequest.SerializeToString,
+            zoey_dot_v1_dot_control__pb2.RollbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
 
 class TeacherStub:
     """Turns files, fed text and a live model's replies into windows.
@@ -307,6 +351,16 @@ class TeacherStub:
                 '/zoey.v1.Teacher/Feed',
                 request_serializer=zoey_dot_v1_dot_control__pb2.FeedRequest.SerializeToString,
                 response_deserializer=zoey_dot_v1_dot_control__pb2.FeedResponse.FromString,
+                _registered_method=True)
+        self.Forget = channel.unary_unary(
+                '/zoey.v1.Teacher/Forget',
+                request_serializer=zoey_dot_v1_dot_control__pb2.ForgetRequest.SerializeToString,
+                response_deserializer=zoey_dot_v1_dot_control__pb2.ForgetResponse.FromString,
+                _registered_method=True)
+        self.Configure = channel.unary_unary(
+                '/zoey.v1.Teacher/Configure',
+                request_serializer=zoey_dot_v1_dot_control__pb2.ConfigureRequest.SerializeToString,
+                response_deserializer=zoey_dot_v1_dot_control__pb2.ConfigureResponse.FromString,
                 _registered_method=True)
 
 
@@ -340,6 +394,21 @@ class TeacherServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Forget(self, request, context):
+        """Once this has answered, no connected decoder, warehouse segment, checkpoint or history holds the text.
+        FAILED_PRECONDITION says why that cannot be done, and then nothing has changed. A retry is safe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Configure(self, request, context):
+        """Changes what a live teacher is asked. It outlasts a restart.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TeacherServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -362,6 +431,16 @@ def add_TeacherServicer_to_server(servicer, server):
                     servicer.Feed,
                     request_deserializer=zoey_dot_v1_dot_control__pb2.FeedRequest.FromString,
                     response_serializer=zoey_dot_v1_dot_control__pb2.FeedResponse.SerializeToString,
+            ),
+            'Forget': grpc.unary_unary_rpc_method_handler(
+                    servicer.Forget,
+                    request_deserializer=zoey_dot_v1_dot_control__pb2.ForgetRequest.FromString,
+                    response_serializer=zoey_dot_v1_dot_control__pb2.ForgetResponse.SerializeToString,
+            ),
+            'Configure': grpc.unary_unary_rpc_method_handler(
+                    servicer.Configure,
+                    request_deserializer=zoey_dot_v1_dot_control__pb2.ConfigureRequest.FromString,
+                    response_serializer=zoey_dot_v1_dot_control__pb2.ConfigureResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -483,6 +562,60 @@ class Teacher:
             metadata,
             _registered_method=True)
 
+    @staticmethod
+    def Forget(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zoey.v1.Teacher/Forget',
+            zoey_dot_v1_dot_control__pb2.ForgetRequest.SerializeToString,
+            zoey_dot_v1_dot_control__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Configure(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zoey.v1.Teacher/Configure',
+            zoey_dot_v1_dot_control__pb2.ConfigureRequest.SerializeToString,
+            zoey_dot_v1_dot_control__pb2.ConfigureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
 
 class CheckpointsStub:
     """Verifies and keeps the trainer's snapshots.
@@ -509,6 +642,11 @@ class CheckpointsStub:
                 request_serializer=zoey_dot_v1_dot_control__pb2.DownloadRequest.SerializeToString,
                 response_deserializer=zoey_dot_v1_dot_control__pb2.DownloadResponse.FromString,
                 _registered_method=True)
+        self.Pin = channel.unary_unary(
+                '/zoey.v1.Checkpoints/Pin',
+                request_serializer=zoey_dot_v1_dot_control__pb2.PinRequest.SerializeToString,
+                response_deserializer=zoey_dot_v1_dot_control__pb2.PinResponse.FromString,
+                _registered_method=True)
 
 
 class CheckpointsServicer:
@@ -534,6 +672,13 @@ class CheckpointsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Pin(self, request, context):
+        """Keeps a checkpoint from being thinned away.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CheckpointsServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -551,6 +696,11 @@ def add_CheckpointsServicer_to_server(servicer, server):
                     servicer.Download,
                     request_deserializer=zoey_dot_v1_dot_control__pb2.DownloadRequest.FromString,
                     response_serializer=zoey_dot_v1_dot_control__pb2.DownloadResponse.SerializeToString,
+            ),
+            'Pin': grpc.unary_unary_rpc_method_handler(
+                    servicer.Pin,
+                    request_deserializer=zoey_dot_v1_dot_control__pb2.PinRequest.FromString,
+                    response_serializer=zoey_dot_v1_dot_control__pb2.PinResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -645,6 +795,33 @@ class Checkpoints:
             metadata,
             _registered_method=True)
 
+    @staticmethod
+    def Pin(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/zoey.v1.Checkpoints/Pin',
+            zoey_dot_v1_dot_control__pb2.PinRequest.SerializeToString,
+            zoey_dot_v1_dot_control__pb2.PinResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
 
 class DecoderStub:
     """Answers from the latest snapshot.
@@ -668,6 +845,11 @@ class DecoderStub:
                 _registered_method=True)
         self.Generate = channel.unary_unary(
                 '/zoey.v1.Decoder/Generate',
+                request_serializer=zoey_dot_v1_dot_control__pb2.GenerateRequest.SerializeToString,
+                response_deserializer=zoey_dot_v1_dot_control__pb2.GenerateResponse.FromString,
+                _registered_method=True)
+        self.GenerateStream = channel.unary_stream(
+                '/zoey.v1.Decoder/GenerateStream',
                 request_serializer=zoey_dot_v1_dot_control__pb2.GenerateRequest.SerializeToString,
                 response_deserializer=zoey_dot_v1_dot_control__pb2.GenerateResponse.FromString,
                 _registered_method=True)
@@ -700,13 +882,24 @@ class DecoderServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Generate(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GenerateStream(self, request, context):
+        """Generate, as it is written. Each message has what is new, and the last has the stop_reason.
+        buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Score(self, request, context):
-        """Judges one document, with the probe masked.
+        """Judges one document, by default with the probe masked.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -734,6 +927,11 @@ def add_DecoderServicer_to_server(servicer, server):
             ),
             'Generate': grpc.unary_unary_rpc_method_handler(
                     servicer.Generate,
+                    request_deserializer=zoey_dot_v1_dot_control__pb2.GenerateRequest.FromString,
+                    response_serializer=zoey_dot_v1_dot_control__pb2.GenerateResponse.SerializeToString,
+            ),
+            'GenerateStream': grpc.unary_stream_rpc_method_handler(
+                    servicer.GenerateStream,
                     request_deserializer=zoey_dot_v1_dot_control__pb2.GenerateRequest.FromString,
                     response_serializer=zoey_dot_v1_dot_control__pb2.GenerateResponse.SerializeToString,
             ),
@@ -828,6 +1026,33 @@ class Decoder:
             request,
             target,
             '/zoey.v1.Decoder/Generate',
+            zoey_dot_v1_dot_control__pb2.GenerateRequest.SerializeToString,
+            zoey_dot_v1_dot_control__pb2.GenerateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GenerateStream(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/zoey.v1.Decoder/GenerateStream',
             zoey_dot_v1_dot_control__pb2.GenerateRequest.SerializeToString,
             zoey_dot_v1_dot_control__pb2.GenerateResponse.FromString,
             options,

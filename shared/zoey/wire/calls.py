@@ -1,14 +1,17 @@
 """What the methods that answer gRPC calls work with: the call in hand, its errors, and checks of its arguments."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
 
 import grpc
 
 from zoey.errors import OptionError
+
+Result = TypeVar("Result")
 
 MOST_TEXT_BYTES = 4 << 20
 MOST_LONG_CALLS = 64  # so that streams and waits always leave threads for short calls
@@ -41,10 +44,19 @@ class Call:
             raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
 
 
+async def uninterrupted(job: Coroutine[Any, Any, Result]) -> Result:
+    """A job that goes on to its end, even if its caller gives up."""
+    return await asyncio.shield(job)
+
+
 def checked_text(text: str) -> str:
     if len(text) > MOST_TEXT_BYTES // 4 and len(text.encode()) > MOST_TEXT_BYTES:
         raise OptionError(f"text may have {MOST_TEXT_BYTES:,} bytes; send it in parts, or use a file")
     return text
+
+
+def optional(request: Any, name: str) -> Any:
+    return getattr(request, name) if request.HasField(name) else None
 
 
 def bounded(request: Any, name: str, default: Any, least: float, most: float) -> Any:

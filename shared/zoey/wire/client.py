@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from typing import Any, Self
 
 import grpc
@@ -18,37 +18,26 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.lb_policy_name", "round_robin"),  # among the addresses of one name
 ]
 File = str | os.PathLike[str] | None
 
 
-class Client:
+class _Caller:
     """One service at HOST:PORT. The secret comes from `secret_file` or ZOEY_SECRET; `tls_ca` turns TLS on."""
+
+    _GRPC: Any = grpc
 
     def __init__(self, service: str, server: str, secret_file: File = None, tls_ca: File = None) -> None:
         self._service, self._server = service, server
         secret = read_secret(secret_file)
-        self._metadata = [("authorization", f"Bearer {secret}")] if secret else []
+        self._metadata = (("authorization", f"Bearer {secret}"),) if secret else ()
         if tls_ca:
-            self.channel = grpc.secure_channel(server, grpc.ssl_channel_credentials(read_file(tls_ca)), _OPTIONS)
+            self.channel = self._GRPC.secure_channel(server, grpc.ssl_channel_credentials(read_file(tls_ca)), _OPTIONS)
         else:
-            self.channel = grpc.insecure_channel(server, _OPTIONS)
+            self.channel = self._GRPC.insecure_channel(server, _OPTIONS)
         self._stub = getattr(control_pb2_grpc, f"{service}Stub")(self.channel)
         self._methods = control_pb2.DESCRIPTOR.services_by_name[service].methods_by_name
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.channel.close()
-
-    def call(self, name: str, /, timeout: float | None = 60, **fields: object) -> Any:
-        with self._explained():
-            return self._invoke(name, timeout, fields)
-
-    def stream(self, name: str, /, timeout: float | None = None, **fields: object) -> Iterator[Any]:
-        with self._explained():
-            yield from self._invoke(name, timeout, fields)
 
     def _invoke(self, name: str, timeout: float | None, fields: dict[str, object]) -> Any:
         request = getattr(control_pb2, self._methods[name].input_type.name)(**fields)
@@ -69,3 +58,36 @@ class Client:
                     f"no {self._service} service answers there; check that it is up, and that this is its HOST:PORT"
                 )
             raise ServiceError(f"{self._server}: {problem}", error.code().name) from None
+
+
+class Client(_Caller):
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.channel.close()
+
+    def call(self, name: str, /, timeout: float | None = 60, **fields: object) -> Any:
+        with self._explained():
+            return self._invoke(name, timeout, fields)
+
+    def stream(self, name: str, /, timeout: float | None = None, **fields: object) -> Iterator[Any]:
+        with self._explained():
+            yield from self._invoke(name, timeout, fields)
+
+
+class AsyncClient(_Caller):
+    _GRPC = grpc.aio
+
+    async def replies(self, name: str, /, timeout: float | None = 60, **fields: object) -> AsyncGenerator[Any]:
+        """One or a stream. Closing it gives the call up."""
+        with self._explained():
+            call = self._invoke(name, timeout, fields)
+            try:
+                if self._methods[name].server_streaming:
+                    async for reply in call:
+                        yield reply
+                else:
+                    yield await call
+            finally:
+                call.cancel()

@@ -6,7 +6,6 @@ come, so a client that is slow to send or to read holds none.
 
 import asyncio
 import contextlib
-import hmac
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
@@ -26,11 +25,13 @@ from zoey.text.terminal import encodable
 from zoey.v1 import control_pb2
 from zoey.wire.addresses import address
 from zoey.wire.calls import MOST_LONG_CALLS, MOST_TEXT_BYTES, Call, CallError, long_call
-from zoey.wire.secret import read_file
+from zoey.wire.secret import bears, read_file
 
 log = logging.getLogger("zoey")
 
 LIVENESS = "liveness"  # a health check under this name only shows that the process answers
+SOUND = "sound"  # and under this one, that it is ready and has no fault
+_CONNECTION_MS = 30_000  # after which a client connects anew, and so may come to a replica that has been added
 _THREADS = 2 * MOST_LONG_CALLS
 _MOST_HELD = 64 << 20  # bytes in all the requests that are being answered
 _ALWAYS_TAKEN = 1 << 12  # bytes in a request, such as Status
@@ -53,14 +54,15 @@ class Control:
         self._servers: list[grpc.aio.Server] = []
         self._held = 0
 
-    async def start(self, settings: Settings, port: int, secret: str | None) -> None:
+    async def start(self, settings: Settings, port: int, secret: str | None, has_replicas: bool) -> None:
         if bool(settings.tls_cert) != bool(settings.tls_key):
             raise OptionError("TLS needs both --tls-cert and --tls-key")
         await self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
-        await self.set_ready(False)
+        await self.set_health(False, False)
 
         service, guards = self._service, [_TokenGuard(secret, self._on_refusal)] if secret else []
-        server = grpc.aio.server(interceptors=guards, options=_OPTIONS)
+        options = _OPTIONS + [("grpc.max_connection_age_ms", _CONNECTION_MS)] * has_replicas
+        server = grpc.aio.server(interceptors=guards, options=options)
         handlers = {method.name: self._handler(method, getattr(self._calls, method.name)) for method in service.methods}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
         reflection.enable_server_reflection([service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
@@ -69,10 +71,10 @@ class Control:
             probes = grpc.aio.server(options=_OPTIONS)
             await self._start(probes, settings.host, settings.health_port or port + 100, None)
 
-    async def set_ready(self, ready: bool) -> None:
+    async def set_health(self, ready: bool, sound: bool) -> None:
         states = health_pb2.HealthCheckResponse
-        for name in ("", self._service.full_name):
-            await self._health.set(name, states.SERVING if ready else states.NOT_SERVING)
+        for name, well in (("", ready), (self._service.full_name, ready), (SOUND, sound)):
+            await self._health.set(name, states.SERVING if well else states.NOT_SERVING)
 
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
@@ -140,11 +142,10 @@ class _TokenGuard(grpc.aio.ServerInterceptor):
     """Every call but health needs `authorization: Bearer SECRET`."""
 
     def __init__(self, secret: str, on_refusal: Callable[[str], None]) -> None:
-        self._secret, self._on_refusal = secret.encode(), on_refusal
+        self._secret, self._on_refusal = secret, on_refusal
 
     async def intercept_service(self, continuation: Any, call: Any) -> Any:
-        scheme, _, token = dict(call.invocation_metadata).get("authorization", "").partition(" ")
-        known = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(errors="replace"), self._secret)
+        known = bears(dict(call.invocation_metadata).get("authorization", ""), self._secret)
         if known or call.method.startswith(f"/{health.SERVICE_NAME}/"):
             return await continuation(call)
         return grpc.stream_stream_rpc_method_handler(self._deny)

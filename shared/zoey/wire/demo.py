@@ -10,7 +10,7 @@ from pathlib import Path
 from zoey.errors import OptionError
 from zoey.store import runs
 from zoey.wire.link import Node
-from zoey.wire.service import Restart
+from zoey.wire.process import Restart
 
 FOLDER = "demo"
 

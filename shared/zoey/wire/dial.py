@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 
 import zmq
@@ -22,6 +23,7 @@ class Dialer:
         self._node, self._address, self._role, self._conversation = node, address, role, conversation
         self.link: Link | None = None
         self._problem, self._said = "", ""
+        self._linked_at, self._closed = time.monotonic(), False
 
     @property
     def connected(self) -> bool:
@@ -32,16 +34,30 @@ class Dialer:
         """The fault that ended the last link, until the conversation calls `recovered`."""
         return self._problem
 
+    @property
+    def absence(self) -> str:
+        """Why there is no link, if there has been none for longer than it takes to dial again."""
+        if self.connected or time.monotonic() < self._linked_at + self._node.timeout:
+            return ""
+        return self._problem or f"no answer from the trainer at {self._address}"
+
     def recovered(self) -> None:
         if self._said:
             log.info("%s: linked to the trainer", self._role)
         self._problem = self._said = ""
 
+    def close(self, reason: str) -> None:
+        """Make `run` return."""
+        self._closed = True
+        if self.link:
+            self.link.end(reason)
+
     async def run(self) -> None:
-        while True:
+        while not self._closed:
             with make_socket(zmq.DEALER, self._node.secret) as socket:
                 link = await self._converse(socket)
             assert link.ended
+            self._linked_at = time.monotonic() if link.answered else self._linked_at
             reason = link.ended.reason if link.answered or link.ended.fault else (
                 f"no answer from the trainer at {self._address}; is it up, with the same secret?"
             )  # fmt: skip

@@ -1,4 +1,4 @@
-"""A container's health check: `python -m zoey.wire.healthcheck PORT` exits with 0 if the service there is SERVING."""
+"""A container's health check: `python -m zoey.wire.healthcheck PORT` exits with 0 if the service there is sound."""
 
 import sys
 
@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 def is_serving(port: str) -> bool:
     with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
         try:
-            reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=3)
+            reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service="sound"), timeout=3)
         except grpc.RpcError:
             return False
     return reply.status == health_pb2.HealthCheckResponse.SERVING

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import zmq
 
-from zoey.errors import ZoeyError
+from zoey.errors import ZoeyError, first_error
 from zoey.text.terminal import encodable
 from zoey.wire import messages
 from zoey.wire.messages import Goodbye, Heartbeat, Message, Refused
@@ -162,11 +162,3 @@ class Link:
     def _refuse(self, error: Refused) -> None:
         self.node.refuse(error.cause, error)
         self.end(str(error), fault=True)
-
-
-Error = TypeVar("Error", bound=Exception)
-
-
-def first_error(errors: ExceptionGroup[Error]) -> Error:
-    first = errors.exceptions[0]
-    return first_error(first) if isinstance(first, ExceptionGroup) else first

@@ -1,6 +1,6 @@
 """Every message that travels over ZeroMQ, and the one codec. docs/wire.md describes the conversations."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -9,7 +9,8 @@ from msgspec import Meta
 from zoey.hashes import Count
 from zoey.inputs.warehouse import Extent
 from zoey.resuming.ledger import Change, SavedLedger
-from zoey.sizes import LARGEST
+from zoey.sizes import LARGEST, SMALLEST
+from zoey.store.runs import Age
 from zoey.text.codec import TokenizerId
 from zoey.text.soft import MOST_ALTERNATIVES
 from zoey.text.windows import BURST, HISTORY, WINDOW
@@ -17,6 +18,7 @@ from zoey.text.windows import BURST, HISTORY, WINDOW
 VERSION = 2
 MOST_BYTES = 16 << 20  # in a message
 MOST_FILES = 1_000_000  # in a teacher's list
+MOST_FORGOTTEN = 10_000  # records with one id
 BATCH_WINDOWS = 16
 PIECE_BYTES = 1 << 20
 JOB_QUERIES = 512
@@ -60,11 +62,13 @@ class Offer(Message, frozen=True):
 class FilesOffer(Offer, frozen=True):
     heads: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FILES)]  # a hash of each file's first line
     demo: bool = False
+    listing: Count = 0  # by which a ledger knows these files, as they are now
 
 
 class WarehouseOffer(Offer, frozen=True):
     warehouse: Extent
     demo: bool = False
+    forget: Annotated[list[Count], Meta(max_length=MOST_FORGOTTEN)] = []  # records. Then an Undone is all that follows.
 
 
 class StoreOffer(Offer, frozen=True):
@@ -127,6 +131,17 @@ class Hurry(Message, frozen=True):
     """Asks for a checkpoint, and for decoders' snapshots, that hold all that has been learnt."""
 
 
+class HeldOut(Message, frozen=True):
+    """What to score at each checkpoint."""
+
+    texts: list[str]
+    given: bool  # by the operator, and not held back from a live teacher
+
+
+class Writing(Message, frozen=True):
+    busy: bool  # a live teacher is
+
+
 class Kept(Message, frozen=True):
     saved: Count  # the newest checkpoint's tokens_seen
     served: Count  # the least of that and every decoder's
@@ -136,6 +151,26 @@ class Kept(Message, frozen=True):
 class Claim(Message, frozen=True):
     trainer: Name  # random, and new at each start
     running: bool  # it already has a model
+    era: Count = 0  # and these are that model's, for a store that has lost its disk
+    lineage: Name = ""
+
+
+class Gap(NamedTuple):
+    """What a rollback has left behind of a warehouse, so that no replay learns it."""
+
+    warehouse: Count
+    start: Place
+    end: Place
+
+
+class Measure(msgspec.Struct, frozen=True, array_like=True):
+    """A checkpoint's perplexity on held-out text."""
+
+    age: Age
+    perplexity: Annotated[float, Meta(ge=0)]
+    text: Count  # a hash of it
+    tokens: Count
+    time: float
 
 
 class Holdings(Message, frozen=True):
@@ -145,6 +180,36 @@ class Holdings(Message, frozen=True):
     tokens_seen: Count  # of the newest checkpoint, or 0 if there is none
     covered: dict[Count, Count]  # by warehouse
     restore: bool = False  # the newest checkpoint follows
+    era: Count = 0
+    lineage: Name = ""
+    gaps: list[Gap] = []
+    curve: list[Measure] = []
+
+
+class Rollback(Message, frozen=True):
+    """Begin a new era from a checkpoint: the newest, unless one is named."""
+
+    name: Name
+    tokens_seen: Count | None
+    size: Annotated[int, Meta(ge=SMALLEST, le=LARGEST)] | None  # that the model must have
+
+
+class Forget(Message, frozen=True):
+    """Leave no checkpoint that holds these records. The rest is what the teachers can replay."""
+
+    warehouse: Count
+    records: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FORGOTTEN)]
+    warehouses: list[Extent]
+    listings: list[Count]
+    heads: bytes  # little-endian, in 32 bits
+
+
+class Undone(Message, frozen=True):
+    """Answers a Rollback or a Forget."""
+
+    era: Count
+    problem: str = ""
+    verdict: Literal["done", "unknown checkpoint", "declined", "unfinished"] = "done"
 
 
 class Replaced(Message, frozen=True):
@@ -155,6 +220,7 @@ class Snapshot(Message, frozen=True):
     """A .zoey file follows, in pieces."""
 
     size: Annotated[int, Meta(ge=1, le=LARGEST)]
+    measure: Measure | None = None
 
 
 class Piece(Message, frozen=True):
@@ -187,8 +253,8 @@ class Result(Message, frozen=True):
 
 AnyMessage: TypeAlias = (
     Heartbeat | Goodbye
-    | FilesOffer | WarehouseOffer | Start | Entries | Batch | Learnt | Hurry | Kept
-    | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit
+    | FilesOffer | WarehouseOffer | Start | Entries | Batch | Learnt | Hurry | HeldOut | Writing | Kept
+    | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit | Rollback | Forget | Undone
     | ReaderOffer | Serving | CleanerOffer | Job | Result
 )  # fmt: skip
 

@@ -1,5 +1,6 @@
 """Reading the secret, and the files of keys and certificates."""
 
+import hmac
 import os
 from pathlib import Path
 
@@ -24,6 +25,12 @@ def read_secret(file: str | os.PathLike[str] | None) -> str | None:
     if (file or secret) and not (len(secret) >= SHORTEST_SECRET and secret.isascii() and secret.isprintable()):
         raise OptionError(f"a secret needs {SHORTEST_SECRET} or more ASCII characters; try openssl rand -hex 32")
     return secret or None
+
+
+def bears(authorization: str, secret: str) -> bool:
+    """Whether a header is `Bearer SECRET`."""
+    scheme, _, token = authorization.partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(token.encode(errors="replace"), secret.encode())
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:

@@ -4,29 +4,22 @@ import abc
 import asyncio
 import concurrent.futures
 import logging
-import os
-import signal
 import socket
-import sys
-import threading
 from collections.abc import Callable, Coroutine
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 import grpc
-import typer
 
 from zoey import defaults
-from zoey.errors import MISCONFIGURED, OptionError, ZoeyError
 from zoey.settings import Settings
-from zoey.settings.command import App
-from zoey.settings.options import read_settings, taking
+from zoey.text.terminal import encodable
+from zoey.wire import process
 from zoey.wire.addresses import OFFSETS, address
 from zoey.wire.calls import Call, CallError, long_call
 from zoey.wire.control import Control
-from zoey.wire.link import TICK, Node, first_error
+from zoey.wire.link import TICK, Node
 from zoey.wire.secret import service_secret
-from zoey.wire.telemetry import Metrics, start_logging
+from zoey.wire.telemetry import Metrics
 
 Result = TypeVar("Result")
 
@@ -39,6 +32,7 @@ class Service(abc.ABC):
     NAME: ClassVar[str]
     GRPC_NAME: ClassVar[str]
     OPTIONS: ClassVar[tuple[str, ...]]  # the settings that it takes
+    HAS_REPLICAS: ClassVar[bool] = False  # any of which can answer a call
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.port = settings, settings.port or defaults.PORT + OFFSETS[self.GRPC_NAME]
@@ -55,16 +49,21 @@ class Service(abc.ABC):
     @abc.abstractmethod
     def status(self) -> Any: ...
 
+    @abc.abstractmethod
+    def faults(self) -> dict[str, str]:
+        """All that could be wrong, by name, each with its cause, or with "" while it is not."""
+
     @property
     @abc.abstractmethod
     def ready(self) -> bool:
-        """Once true, it stays so until the service stops."""
+        """Its health stays SERVING from the first time that this is true."""
 
-    def spawn(self, job: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, job: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """Run beside `work`, until that returns. If it fails, so does the service."""
         task = self._tasks.create_task(job)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+        return task
 
     def on_loop(self, function: Callable[[], Result]) -> Result:
         """From another thread, read or change the service's state."""
@@ -89,55 +88,30 @@ class Service(abc.ABC):
         raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
 
     def Status(self, *_: object) -> Any:
-        def with_refusals() -> Any:
-            status = self.status()
+        return self._report()[0]
+
+    def _report(self) -> tuple[Any, dict[str, str]]:
+        def report() -> tuple[Any, dict[str, str]]:
+            status, faults = self.status(), self.faults()
             status.refused.update(self.node.refused)
-            return status
+            status.faults.update({name: encodable(fault) for name, fault in faults.items() if fault})
+            return status, faults
 
-        return self.on_loop(with_refusals)
-
-    @classmethod
-    def parse(cls, arguments: list[str]) -> Settings:
-        app = App()
-
-        @app.command(help="Each option is also a variable: --peer-timeout is ZOEY_PEER_TIMEOUT.")
-        @taking(*cls.OPTIONS, variables=cls.OPTIONS)
-        def settled(settings: Settings, settings_file: Annotated[Path | None, typer.Option(hidden=True)] = None) -> Any:
-            return read_settings(settings_file) if settings_file else settings  # zoey up hands over all of its own
-
-        try:
-            result = app(arguments, prog_name=f"python -m zoey_{cls.NAME}", standalone_mode=False)
-        except typer.TyperException as error:
-            raise OptionError(f"{error.format_message().rstrip('.')}; see --help") from None
-        return result if isinstance(result, Settings) else sys.exit(result)
+        return self.on_loop(report)
 
     @classmethod
     def main(cls) -> NoReturn:
-        start_logging(cls.NAME)
-        status = 0
-        try:
-            settings = cls.parse(sys.argv[1:])
-            asyncio.new_event_loop().run_until_complete(cls._serve(settings))
-        except* ZoeyError as errors:
-            log.critical("%s", first_error(errors))
-            status = MISCONFIGURED
-        except* Restart as errors:
-            log.error("%s", first_error(errors))
-            status = 1
-        except* Exception:
-            log.exception("failed")
-            status = 1
-        os._exit(status)  # a thread may still be in a slow upload or request, and nothing depends on it
+        process.run(cls.NAME, cls.OPTIONS, cls._serve)
 
     @classmethod
     async def _serve(cls, settings: Settings) -> None:
         service = cls(settings)
-        node, metrics = service.node, Metrics(cls.NAME, service.Status)
+        node, metrics = service.node, Metrics(cls.NAME, service._report)
         control = Control(cls.GRPC_NAME, service, lambda cause: node.refused.update([cause]), metrics.on_call)
-        await control.start(settings, service.port, node.secret)
+        await control.start(settings, service.port, node.secret, cls.HAS_REPLICAS)
         if settings.metrics_port:
             metrics.serve(settings.host, settings.metrics_port)
-        service._listen_for_stop()
+        process.listen_for_stop(settings, service._stop)
         log.info("listening on %s", address(settings.host, service.port))
         async with service._tasks:
             service.spawn(service._tick())
@@ -148,20 +122,9 @@ class Service(abc.ABC):
                 task.cancel()
         log.info("stopped")
 
-    def _listen_for_stop(self) -> None:
-        def stop() -> None:
-            self.node.stopping = True
-            self.node.notify()
-
-        def watch_stdin() -> None:
-            while os.read(0, 1):
-                pass
-            self.loop.call_soon_threadsafe(stop)
-
-        for number in (signal.SIGTERM, signal.SIGINT):
-            self.loop.add_signal_handler(number, stop)
-        if self.settings.stop_with_stdin:
-            threading.Thread(target=watch_stdin, daemon=True).start()
+    def _stop(self) -> None:
+        self.node.stopping = True
+        self.node.notify()
 
     async def _tick(self) -> None:
         while True:
@@ -169,10 +132,16 @@ class Service(abc.ABC):
             await asyncio.sleep(TICK)
 
     async def _report_health(self, control: Control) -> None:
-        await self.node.until(lambda: self.ready or self.node.stopping)
-        await control.set_ready(not self.node.stopping)
-        await self.node.until(lambda: self.node.stopping)
-        await control.set_ready(False)
+        ready = sound = False
+
+        def now() -> tuple[bool, bool]:
+            serving = (ready or self.ready) and not self.node.stopping
+            return serving, serving and not any(self.faults().values())
+
+        while True:
+            await self.node.until(lambda: now() != (ready, sound))  # noqa: B023
+            ready, sound = now()
+            await control.set_health(ready, sound)
 
     async def unless_stopped(self, job: Coroutine[Any, Any, Result]) -> Result | None:
         """Wait for a job that is safe to abandon, such as warming up."""
@@ -180,7 +149,3 @@ class Service(abc.ABC):
         task.add_done_callback(lambda _: self.node.notify())
         await self.node.until(lambda: task.done() or self.node.stopping)
         return None if task.cancel() else task.result()
-
-
-class Restart(Exception):
-    """The service cannot go on, but a new process can."""

@@ -6,7 +6,7 @@ import tempfile
 from typing import BinaryIO
 
 from zoey.wire.link import Link
-from zoey.wire.messages import PIECE_BYTES, Credit, Piece, Refused, Snapshot
+from zoey.wire.messages import PIECE_BYTES, Credit, Measure, Piece, Refused, Snapshot
 
 _CREDIT = 8  # pieces
 
@@ -16,10 +16,10 @@ def scratch_file() -> BinaryIO:
     return os.fdopen(os.memfd_create("snapshot"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
-async def send_snapshot(link: Link, file: BinaryIO) -> None:
+async def send_snapshot(link: Link, file: BinaryIO, measure: Measure | None = None) -> None:
     """Several links may send the same file at once."""
     size = os.fstat(file.fileno()).st_size
-    link.send(Snapshot(size))
+    link.send(Snapshot(size, measure))
     offsets = range(0, size, PIECE_BYTES)
     for sent, offset in enumerate(offsets):
         if sent >= _CREDIT:

@@ -30,8 +30,8 @@ def start_logging(service: str) -> None:
 class Metrics(Collector):
     """Every number in the status is a gauge, such as `zoey_trainer_tokens_seen`."""
 
-    def __init__(self, service: str, status: Callable[[], Any]) -> None:
-        self._prefix, self._status = f"zoey_{service}", status
+    def __init__(self, service: str, report: Callable[[], tuple[Any, dict[str, str]]]) -> None:
+        self._service, self._prefix, self._report = service, f"zoey_{service}", report
         self._registry = prometheus.CollectorRegistry()
         self._registry.register(self)
         prometheus.ProcessCollector(registry=self._registry)
@@ -51,7 +51,11 @@ class Metrics(Collector):
         self._calls.labels(name).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        status = self._status()
+        status, faults = self._report()
+        faulty = GaugeMetricFamily("zoey_fault", "1 while this is among the faults in Status", labels=["of", "fault"])
+        for name, cause in faults.items():
+            faulty.add_metric([self._service, name], bool(cause))
+        yield faulty
         refused = CounterMetricFamily(f"{self._prefix}_refused", "Refused messages and calls", labels=["cause"])
         for cause, count in status.refused.items():
             refused.add_metric([cause], count)
@@ -66,5 +70,12 @@ def _gauges(prefix: str, message: Any) -> Iterator[Metric]:
             continue
         if isinstance(value, int | float):
             yield GaugeMetricFamily(name, f"{field.name} in Status", value)
+        elif field.name == "state":
+            state = GaugeMetricFamily(name, "1 for the state in Status", labels=["state"])
+            state.add_metric([value], 1)
+            yield state
+        elif field.name == "sources":
+            for source in value:
+                yield from _gauges(f"{prefix}_{source.kind}", source)
         elif hasattr(value, "DESCRIPTOR"):
             yield from _gauges(name, value)

@@ -20,12 +20,17 @@ _MOST_BATCH = 1 << 16  # queries; offsets stay within 32 bits
 _HEADROOM = 2  # torch's allocator rounds up, and keeps freed blocks of other sizes
 
 
+def can_fuse(device: str) -> bool:
+    """Triton cannot compile a product of 8-bit integers for an NVIDIA card before Ampere, such as a T4."""
+    return device.startswith("cuda") and bool(torch.version.hip or torch.cuda.get_device_capability(device) >= (8, 0))
+
+
 class TorchCleanup:
     """It holds at most `memory` bytes on the device, so it can share a card with a teacher."""
 
     def __init__(self, device: str, memory: int, fused: bool | None = None, tokenizer: Tokenizer = GPT2) -> None:
         self.device, self._memory, self._turn = device, memory, threading.Lock()
-        fused = device.startswith("cuda") if fused is None else fused
+        fused = can_fuse(device) if fused is None else fused
         self._way = importlib.import_module("zoey.memory.gpu.fused" if fused else "zoey.memory.gpu.plain")
         self._rows = row_count(tokenizer)
         items = np.zeros((-(-self._rows // TILE) * TILE, WIDTH), np.int8)

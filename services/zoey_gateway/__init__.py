@@ -1,0 +1,1 @@
+"""The gateway: HTTP in front of the other services, which it calls as any gRPC client would."""
