@@ -134,11 +134,11 @@ class Wire(contextlib.ExitStack):
 
     def __init__(self, port, target):
         super().__init__()
-        self.stalled, self.carried, self._open = False, bytearray(), []
+        self.stalled, self.carried, self._open, self.target = False, bytearray(), [], target
         self._listener = self.enter_context(socket.create_server(("127.0.0.1", port)))
         self.callback(self._listener.shutdown, socket.SHUT_RDWR)
         self.callback(self.cut)
-        threading.Thread(target=self._accept, args=[target], daemon=True).start()
+        threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
         self.stalled = False
@@ -146,11 +146,11 @@ class Wire(contextlib.ExitStack):
             with self._open.pop() as end, contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def _accept(self, target):
+    def _accept(self):
         with contextlib.suppress(OSError):
             while near := self._listener.accept()[0]:
                 try:
-                    far = socket.create_connection(("127.0.0.1", target))
+                    far = socket.create_connection(("127.0.0.1", self.target))
                 except OSError:
                     near.close()
                     continue

@@ -159,11 +159,12 @@ def test_every_command_takes_a_checkpoint(tmp_path, english):
         assert message in error_of("train", text, "-o", path, option)
 
 
-def test_chat_continues_each_line_with_either_kind(checkpoint, model_file):
+def test_chat_continues_the_conversation_with_either_kind(checkpoint, model_file):
     for path in (checkpoint, model_file):
         done, model = run("chat", path, input="The value\n\nWhy\x1b?\n"), Organism.load(path)
         assert "does not answer questions" in done.stderr
-        first, second = (model.generate(prompt).text for prompt in ("The value", "Why\x1b?"))
+        first = model.generate("The value").text
+        second = model.generate(f"The value{first}\nWhy\x1b?").text
         assert done.stdout == f"The value |{first}\nWhy\\x1b? |{second}\n"
 
 

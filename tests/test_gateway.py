@@ -2,13 +2,14 @@
 
 import json
 import math
+import re
 import urllib.error
 import urllib.request
 
 import openai
 import pytest
 from cluster import Cluster, eventually
-from conftest import tool, write_records
+from conftest import ROOT, run_code, tool, write_records
 from playwright.sync_api import expect, sync_playwright
 
 import zoey
@@ -128,6 +129,20 @@ def test_stop_echo_and_several_choices(client, model):
 def test_a_bad_request_names_its_fault(client, asked, words, stream):
     with pytest.raises(openai.BadRequestError, match=words):
         client.completions.create(**{"model": "zoey", "prompt": PROMPT, "stream": stream} | asked)
+
+
+def test_the_manuals_examples(served, tmp_path):
+    shell, python = re.findall(
+        r"```\w+\n(.*?)```",
+        (ROOT / "docs/gateway.md").read_text().replace("127.0.0.1:8000", served.address("spare")),
+        re.DOTALL,
+    )
+    assert run_code("python", python.replace("the secret, if there is one", SECRET), tmp_path).strip()
+    tool("curl")
+    assert (
+        json.loads(run_code("sh", f"{shell.splitlines()[1]} -H 'Authorization: Bearer {SECRET}'", tmp_path))["tokens"]
+        == 7
+    )
 
 
 def test_score(served, model):

@@ -16,10 +16,17 @@ from zoey.memory import CpuCleanup, backends
 from zoey.wire import jobs
 
 torch = pytest.importorskip("torch")
-from zoey.memory.gpu.backend import TorchCleanup  # noqa: E402
+from zoey.memory.gpu.backend import TorchCleanup, can_fuse  # noqa: E402
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
 DEVICES = ["torch-cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+@pytest.mark.parametrize(("capability", "fused"), [((7, 5), False), ((8, 0), True)])
+def test_a_card_before_ampere_gets_no_fused_kernel(monkeypatch, capability, fused):
+    monkeypatch.setattr(torch.version, "hip", None)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert can_fuse("cuda:0") == fused
 
 
 def tied_queries(count):

@@ -140,7 +140,7 @@ def test_the_hub_is_squashed_only_where_nothing_else_lives(other, squashed):
 
 def test_a_history_that_is_further_on_or_another_models_is_left_alone(tmp_path):
     (tmp_path / name_of(9)).touch()
-    with pytest.raises(zoey.ModelError, match="another model"):
+    with pytest.raises(zoey.ModelError, match="further on"):
         add(History(FolderBackend(tmp_path), 2), name_of(3))
     with pytest.raises(zoey.OptionError, match="another model"):
         add(History(FolderBackend(tmp_path), 2), name_of(30, "-ffffffff"))
@@ -192,7 +192,7 @@ def test_s3_needs_no_right_beyond_its_prefix_and_hides_no_failure(cluster, s3):
         cluster.call("teacher", "Forget", id="b")
     s3.versioned = False
     cluster.call("teacher", "Forget", id="b")
-    assert {zoey.Organism.load(io.BytesIO(data)).tokens_seen for data in s3.objects.values()} == {2}
+    assert {age_of(key.rpartition("/")[2]).tokens_seen for key in s3.objects} == {2}
 
 
 def test_a_stalled_hub_is_reported_and_asked_again(cluster, monkeypatch):

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import re
+import shutil
 import subprocess
 import time
 from http.client import HTTPConnection
@@ -250,6 +251,9 @@ def test_zoey_up_with_a_teacher(tmp_path):
         Client("Decoder", f"127.0.0.1:{port + 3}") as decoder,
     ):
         eventually(lambda: decoder.call("Predict", text="Tigers hunt deer at").predictions[0].token == " dusk")
+        if shutil.which("grpcurl"):
+            (line,) = re.findall("grpcurl .*", (ROOT / "docs/teacher.md").read_text())
+            assert json.loads(run_code("sh", line.replace("50052", str(port + 1)), tmp_path))["temperature"] == 0.8
     assert zoey.Organism.load(tmp_path).info().size == 64 << 20
     assert "http://" in error_of("up", "--dir", tmp_path, "--port", port, "--teacher", "Qwen/Qwen2.5-7B-Instruct")
 

@@ -8,9 +8,10 @@ import urllib.request
 
 import pytest
 import yaml
-from cluster import SERVICES, eventually, free_ports
+from cluster import SERVICES, Wire, eventually, free_ports
 from conftest import ROOT, digest, error_of, run, run_code, tool, write_records
 from fake_tgi import WORDS, FakeTgi
+from soak import secret_of
 from test_services import health
 from test_up import up
 from test_warehouse import read_all
@@ -40,7 +41,7 @@ def test_the_held_out_curve_is_evals_and_survives_and_keeps_the_best(cluster, en
 
     best = cluster.feed("".join(english[:5]), wait=True).tokens_seen
     for number in range(7):
-        cluster.feed(f"{number} " + " ".join(reversed("".join(english[:5]).split())), repeat=3, wait=True)
+        cluster.feed("".join(secret_of(100 * number + each) for each in range(100)), wait=True)
     curve = cluster.status("trainer").held_out
     assert min(curve, key=lambda each: each.perplexity).tokens_seen == best
     for name in ("trainer", "checkpoint"):
@@ -161,7 +162,7 @@ def test_zoey_up_scales_its_decoders_and_takes_a_resized_model(tmp_path, english
     )
     run("resize", folder, "--size", "2MiB", "-o", big := tmp_path / "big.zoey")
     with (
-        up(folder, "--model", big, "--http", http, "--history", tmp_path / "history") as (_, port, _),
+        up(folder, "--model", big, "--http", str(http), "--history", tmp_path / "history") as (_, port, _),
         Client("Trainer", f"127.0.0.1:{port}") as trainer,
     ):
 
@@ -186,7 +187,7 @@ def test_the_recipe_for_backup_and_restore(tmp_path, english):
     )[:2]
     with up(tmp_path / "run", "--size", "1MiB") as (_, port, _), Client("Teacher", f"127.0.0.1:{port + 1}") as teacher:
         for number in range(2):
-            teacher.call("Feed", text=english[number], id=str(number))
+            teacher.call("Feed", text=english[number], id=str(number), wait=not number)
         run_code("sh", backup.replace("50051", str(port)), tmp_path)
         teacher.call("Feed", text="Too late for the backup.", wait=True)
     run_code("sh", restore.partition("zoey up --dir restored")[0], tmp_path)
@@ -197,3 +198,18 @@ def test_the_recipe_for_backup_and_restore(tmp_path, english):
             teacher.call("Forget", record=2)
     (expected := zoey.Organism("1MiB")).train([english[1]])
     assert digest(tmp_path / "restored") == expected.info().digest
+
+
+def test_a_connected_client_comes_to_a_new_decoder(cluster):
+    cluster.start_all(decoders=2)
+    cluster.feed("first", wait=True)
+    with (
+        Wire(cluster.ports["spare"], cluster.ports["decoder"]) as balancer,
+        Client("Decoder", cluster.address("spare")) as client,
+    ):
+        eventually(lambda: client.call("Status").ready)
+        balancer.target = cluster.ports["decoder2"]
+        eventually(lambda: cluster.status("decoder2").ready)
+        with pytest.raises(ServiceError):
+            cluster.call("decoder2", "Predict", top=0)  # by which its Status can be told
+        eventually(lambda: client.call("Status").refused, 60)

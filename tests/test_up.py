@@ -160,7 +160,7 @@ def test_every_grpcurl_line_that_is_printed_or_documented(tmp_path, english):
         for service in control_pb2.DESCRIPTOR.services_by_name.values()
         for call in service.methods
     }
-    assert calls <= {word for line in lines for word in line.split()}
+    assert calls - {word for line in lines for word in line.split()} == {"zoey.v1.Teacher/Configure"}  # needs a teacher
 
     with up(tmp_path / "run", write_records(tmp_path / "text.jsonl", english)) as (_, port, suggested):
         *_, predicted, _ = (shell(line, tmp_path) for line in suggested)
