@@ -1,7 +1,7 @@
 # One image runs any service: docker run IMAGE zoey_trainer --help
 #   docker build --target cpu -t zoey .
 #   docker build --target gpu -t zoey-gpu .    and for ROCm, --build-arg TORCH_INDEX=<PyTorch's index for it>
-ARG BASE=python:3.12-slim
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/zoey
@@ -24,7 +24,7 @@ FROM build AS build-gpu
 ARG TORCH_INDEX=
 # Another index has builds of its own, which constraints.txt does not know.
 RUN if [ -n "$TORCH_INDEX" ]; then set -- --index-url "$TORCH_INDEX"; else set -- --constraint constraints.txt; fi \
-    && /opt/zoey/bin/pip install --no-cache-dir "$@" "torch>=2.11"
+    && /opt/zoey/bin/pip install --no-cache-dir "$@" "torch>=2.16"
 
 FROM runtime AS gpu
 # GKE mounts the driver here, and tells no loader of it.

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-hosts lint proto constraints test-oldest
+.PHONY: run test test-hosts lint proto constraints
 
 run: .venv/installed
 	$(BIN)/python examples/first_run.py
@@ -25,13 +25,8 @@ proto: .venv/installed-dev
 
 # It keeps the pins that still fit. To move one, add UPGRADE="--upgrade-package NAME".
 constraints: .venv/installed-dev
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra gpu $(UPGRADE) \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.15 --extra dev --extra gpu $(UPGRADE) \
 		--no-annotate --custom-compile-command "make constraints" --output-file constraints.txt pyproject.toml
-
-test-oldest: .venv/installed-dev
-	$(BIN)/uv venv --quiet --clear --python 3.11 build/oldest
-	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct ".[test]"
-	build/oldest/bin/python -m pytest -q -n auto tests
 
 # Apart from .venv, since transformers needs an older tokenizers. Building llama-cpp-python takes some minutes.
 build/hosts/installed: pyproject.toml constraints.txt

@@ -71,7 +71,9 @@ def filtering_rows(corpus: Path, model: zoey.Organism, foreign: list[str]) -> li
 
     good = paragraphs(part(corpus, "valid"))
     usual = scores(good)
-    return [[corpus.name, kind, *map(auc, usual, scores(texts))] for kind, texts in junk(good, foreign).items()]
+    return [
+        [corpus.name, kind, *map(auc, usual, scores(texts), strict=True)] for kind, texts in junk(good, foreign).items()
+    ]
 
 
 def repetition_rows(corpora: list[Path], languages: Path) -> Iterator[list[str]]:

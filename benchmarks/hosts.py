@@ -86,7 +86,7 @@ def speed_rows(host: str, results: dict[str, dict[str, Timed]]) -> Iterator[list
     best = max(ratios.keys() - {"plain", "again", "Zoey"}, key=lambda name: np.mean(ratios[name]))
     for number, (workload, row) in enumerate(results.items()):
         again, theirs, ours = (ratios[name][number] for name in ("again", best, "Zoey"))
-        same = [sum(map(list.__eq__, row[name].replies, row["plain"].replies)) for name in (best, "Zoey")]
+        same = [sum(map(list.__eq__, row[name].replies, row["plain"].replies, strict=True)) for name in (best, "Zoey")]
         yield [
             host,
             workload,

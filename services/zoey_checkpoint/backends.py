@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import fsspec
+lazy import huggingface_hub
+lazy from huggingface_hub import HfApi
 
 from zoey.errors import OptionError, needs
 from zoey.store.atomic import Writer, sync_folder
@@ -142,7 +144,6 @@ class S3Backend:
 
 def _limit_hub_calls(timeout: float) -> None:
     """The Hub's client has no limit of its own, and many of its calls ask for none."""
-    import huggingface_hub
 
     def limit(request: Any) -> None:
         request.extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), timeout)
@@ -155,8 +156,6 @@ class HubBackend:
     """A model repository. It is created private, and a public one is refused unless that was asked for."""
 
     def __init__(self, repository: str, public: bool, api: Any = None) -> None:
-        from huggingface_hub import HfApi
-
         if repository.count("/") != 1:
             raise OptionError(f"{_HUB}{repository} is not like {_HUB}USER/REPOSITORY")
         self._api, self._repository, self._public = api or HfApi(), repository, public

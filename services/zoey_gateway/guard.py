@@ -30,7 +30,7 @@ class Refusal(Exception):
         self.status = status
 
     @classmethod
-    def of(cls, error: ServiceError) -> "Refusal":
+    def of(cls, error: ServiceError) -> Refusal:
         status = _STATUSES.get(error.code, 502)
         return cls(status, str(error).partition(": ")[2] if status < 500 else str(error))
 

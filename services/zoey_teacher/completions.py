@@ -71,7 +71,7 @@ def _message_of(error: urllib.error.HTTPError) -> object:
     try:
         said = msgspec.json.decode(error.read(_LONGEST_LINE))["error"]
         return said["message"] if isinstance(said, dict) else said
-    except (OSError, http.client.HTTPException, msgspec.MsgspecError, LookupError, TypeError):  # as from a proxy
+    except OSError, http.client.HTTPException, msgspec.MsgspecError, LookupError, TypeError:  # as from a proxy
         return error.reason
 
 

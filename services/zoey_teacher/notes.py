@@ -1,7 +1,6 @@
 """A small value that outlasts the teacher, in a private JSON file beside the warehouse's segments."""
 
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import msgspec
 
@@ -9,10 +8,8 @@ from zoey.errors import InputError
 from zoey.store.atomic import Writer
 from zoey.store.permissions import OWNER_ALONE
 
-Value = TypeVar("Value")
 
-
-class Note(Generic[Value]):
+class Note[Value]:
     def __init__(self, path: Path, kind: type[Value], missing: Value) -> None:
         self._path = path
         try:

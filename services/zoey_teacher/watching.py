@@ -58,7 +58,7 @@ class Watcher:
         how = thread_count(self._settings.threads), self._settings.if_unsure, bool(self.stream)
         self.stream = await asyncio.to_thread(FileStream, context, listing, *how)
 
-    async def keep_watching(self, context: Context, spawn: Callable[..., "asyncio.Task[None]"]) -> None:
+    async def keep_watching(self, context: Context, spawn: Callable[..., asyncio.Task[None]]) -> None:
         """A list of files is followed by the next once it is learnt, or has failed."""
         dialling, rest = self.stream and spawn(self.stream.dialer.run()), 0.0
         while self._settings.inputs:

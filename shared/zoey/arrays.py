@@ -1,24 +1,24 @@
 """Short names for NumPy array types, and aligned arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Trits: TypeAlias = NDArray[np.uint8]
-Tokens: TypeAlias = NDArray[np.uint32]
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Trits = NDArray[np.uint8]
+type Tokens = NDArray[np.uint32]
+type Arrays = dict[str, NDArray[Any]]
 
-U8: TypeAlias = NDArray[np.uint8]
-U16: TypeAlias = NDArray[np.uint16]
-U32: TypeAlias = NDArray[np.uint32]
-U64: TypeAlias = NDArray[np.uint64]
-I16: TypeAlias = NDArray[np.int16]
-I32: TypeAlias = NDArray[np.int32]
-I64: TypeAlias = NDArray[np.int64]
-F32: TypeAlias = NDArray[np.float32]
-F64: TypeAlias = NDArray[np.float64]
-Bools: TypeAlias = NDArray[np.bool_]
+type U8 = NDArray[np.uint8]
+type U16 = NDArray[np.uint16]
+type U32 = NDArray[np.uint32]
+type U64 = NDArray[np.uint64]
+type I16 = NDArray[np.int16]
+type I32 = NDArray[np.int32]
+type I64 = NDArray[np.int64]
+type F32 = NDArray[np.float32]
+type F64 = NDArray[np.float64]
+type Bools = NDArray[np.bool_]
 
 
 def aligned_zeros(length: int, dtype: str) -> NDArray[Any]:

@@ -75,7 +75,7 @@ class Config(_Part, frozen=True):
         usual = Config().settings()
         return {key: value for key, value in self.settings().items() if value != usual[key]}
 
-    def changed(self, settings: "Overrides") -> "Config":
+    def changed(self, settings: Overrides) -> Config:
         """A copy with other values, which may be given as text."""
         parts, known = msgspec.to_builtins(self), self.settings()
         for key, value in (settings.settings() if isinstance(settings, Config) else settings).items():

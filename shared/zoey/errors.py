@@ -1,9 +1,7 @@
 """Errors that a user can act on. Each message is one line that names the cause and the fix."""
 
 import operator
-from typing import Any, TypeVar
-
-Error = TypeVar("Error", bound=Exception)
+from typing import Any
 
 MISCONFIGURED = 2  # a service's exit status when starting again would not help
 
@@ -32,7 +30,7 @@ class NewerFormat(ModelError):
     """A sound file that only a later release can read."""
 
     @classmethod
-    def of(cls, name: object, found: object, known: object) -> "NewerFormat":
+    def of(cls, name: object, found: object, known: object) -> NewerFormat:
         return cls(
             f"{name} is from a newer version of Zoey (format {found}, where this one reads {known}); upgrade Zoey"
         )
@@ -59,7 +57,7 @@ def brief(error: BaseException) -> str:
     return kind + " ".join(str(error).split())[:400]
 
 
-def first_error(errors: ExceptionGroup[Error]) -> Error:
+def first_error[Error: Exception](errors: ExceptionGroup[Error]) -> Error:
     first = errors.exceptions[0]
     return first_error(first) if isinstance(first, ExceptionGroup) else first
 

@@ -3,14 +3,13 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import TypeAlias
 
 from zoey.classifier.model import Classifier
 from zoey.inputs import downloads
 from zoey.organism.model import Organism
 from zoey.store.versions import starts_a_classifier
 
-Model: TypeAlias = Organism | Classifier
+type Model = Organism | Classifier
 
 
 def load(name: str | os.PathLike[str]) -> Model:

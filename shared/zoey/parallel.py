@@ -7,28 +7,30 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 
 from zoey.errors import OptionError, whole_number
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # One thread reads the input and one learns, and they cannot keep more than this many others busy.
 _MOST_BY_DEFAULT = 8
 
 
-def thread_count(asked: int | None = None) -> int:
+def thread_count(asked: int | None = None, most: int = _MOST_BY_DEFAULT) -> int:
     if asked is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min(cores, _MOST_BY_DEFAULT)
+        cores = os.process_cpu_count() or 1
+        return min(cores, most)
     if whole_number(asked, "threads") < 1:
         raise OptionError(f"threads must be 1 or more, not {asked}")
     return asked
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def ordered_map[Item, Result](
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    executor: Callable[[int], AbstractContextManager[Executor]] = ThreadPoolExecutor,
+) -> Iterator[Result]:
     """`map` on threads, a bounded way ahead of its consumer. If `items` fails, the earlier results still come first."""
     if threads == 1:
         yield from map(function, items)
@@ -40,7 +42,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
     if len(first) < 2:  # starting a thread would take longer than a short text does
         yield from map(function, first)
     else:
-        with ThreadPoolExecutor(threads) as pool:
+        with executor(threads) as pool:
             for item in itertools.chain(first, source):
                 pending.append(pool.submit(function, item))
                 while pending and (len(pending) > 2 * threads or pending[0].done()):
@@ -51,7 +53,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         raise failures[0]
 
 
-def until_failure(
+def until_failure[Item](
     items: Iterable[Item], failures: list[BaseException], kind: type[BaseException] = Exception
 ) -> Iterator[Item]:
     """The items, ending quietly at an error, which joins `failures`."""

@@ -87,7 +87,7 @@ class Map:
         k1, each = (2 ** max(math.ceil(math.log2(self.names / self.buckets[head])), 0) for head in (K1, -1))
         shares = [self.heads[head].tag_share for head in self.of_tokens[1:]]
         ends = np.cumsum([1, k1, *((511 - k1) // sum(shares) * share for share in shares)]).tolist()
-        self.tags = [*map(range, ends, ends[1:]), range(1, 1 + each), range(1 + each, 1 + 2 * each)]
+        self.tags = [*map(range, ends, ends[1:], strict=False), range(1, 1 + each), range(1 + each, 1 + 2 * each)]
 
     def address(self, number, history, group):
         """The first cell of the context's bucket, and its tag."""

@@ -52,7 +52,7 @@ class Classic:
     edge_hits: int = 0
 
     @classmethod
-    def new(cls, config: Config, seed: int, tokenizer: Tokenizer) -> "Classic":
+    def new(cls, config: Config, seed: int, tokenizer: Tokenizer) -> Classic:
         swarm = Swarm.spawn(config.swarm, np.random.default_rng([seed, 0]))
         return cls(config, seed, DenseMap(config.heads, tokenizer=tokenizer), swarm)
 

@@ -85,7 +85,7 @@ class Classifier:
     @classmethod
     def merge(
         cls,
-        models: Sequence["Classifier | str | os.PathLike[str]"],
+        models: Sequence[Classifier | str | os.PathLike[str]],
         weights: Sequence[float] | None = None,
         *,
         allow_overlap: bool = False,
@@ -100,7 +100,7 @@ class Classifier:
         """In the order in which they first came."""
         return [each.label for each in self._state.labels]
 
-    def continues(self, other: "Classifier") -> bool:
+    def continues(self, other: Classifier) -> bool:
         return self._state.digest() == other._state.digest()
 
     def describe(self, description: str | None = None, licence: str | None = None) -> None:
@@ -153,7 +153,9 @@ class Classifier:
     def classify(self, inputs: Inputs, *, threads: int | None = None) -> list[Classified]:
         """Each text's likeliest label, and the chance that this is right."""
         chances, known = self.probabilities(inputs, threads=threads), self.labels
-        return [*map(Classified, [known[each] for each in chances.argmax(1).tolist()], chances.max(1).tolist())]
+        return [
+            *map(Classified, [known[each] for each in chances.argmax(1).tolist()], chances.max(1).tolist(), strict=True)
+        ]
 
     def probabilities(self, inputs: Inputs, *, threads: int | None = None) -> F64:
         """By text, and by label in the order of `labels`."""
@@ -202,7 +204,13 @@ class Classifier:
             given = inputs_of(state, features, len(words)) * np.sqrt((lengths + 1) / (lengths.sum() + 1))[:, None, None]
             bits = (given[:, :, first] - given[:, :, second]) @ state.weights / math.log(2)
         known, prior = self.labels, math.log2((state.documents[first] + 0.5) / (state.documents[second] + 0.5))
-        return Reasons(known[first], float(chances[0, first]), known[second], [*map(Word, words, bits.tolist())], prior)
+        return Reasons(
+            known[first],
+            float(chances[0, first]),
+            known[second],
+            [*map(Word, words, bits.tolist(), strict=True)],
+            prior,
+        )
 
     def info(self) -> ClassifierInfo:
         with self._gate:

@@ -38,7 +38,7 @@ class Accuracy:
     labels: dict[str, LabelAccuracy]
 
     @classmethod
-    def of(cls, pairs: Counter[tuple[str, str]], confidence: float) -> "Accuracy":
+    def of(cls, pairs: Counter[tuple[str, str]], confidence: float) -> Accuracy:
         """From the counts of each true label with each predicted one, and the sum of the confidences."""
         had, given = Counter[str](), Counter[str]()
         for (true, predicted), count in pairs.items():

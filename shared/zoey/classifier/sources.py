@@ -4,7 +4,7 @@ import copy
 import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from zoey.errors import InputError, OptionError
 from zoey.inputs import given
@@ -13,7 +13,7 @@ from zoey.inputs.labels import LONGEST_TEXT, Label, Labels
 from zoey.inputs.records import BadRecord
 from zoey.text.codec import PIECE
 
-Examples: TypeAlias = Files | os.PathLike[str] | Iterable[tuple[str, Label]]
+type Examples = Files | os.PathLike[str] | Iterable[tuple[str, Label]]
 
 _MOST_TEXTS = 512  # in a batch
 

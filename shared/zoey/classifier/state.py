@@ -66,7 +66,7 @@ class State:
     barriers: Barriers = NONE
 
     @classmethod
-    def new(cls, size: int) -> "State":
+    def new(cls, size: int) -> State:
         room = size - archive.OVERHEAD - _JSON_ROOM - ledger_room(size) - _label_room(size)
         return cls(size, new_counts(room), Ledger(ledger_room(size)))
 
@@ -117,7 +117,7 @@ class State:
             raise ModelError(f"the model needs {file.tell():,} bytes, over its size of {self.size:,}; it was not saved")
 
     @classmethod
-    def load(cls, path: Path, hold: Hold) -> "State":
+    def load(cls, path: Path, hold: Hold) -> State:
         with reading(path, "zoey train --label") as file:
             try:
                 if file.read(len(archive.MAGIC)) != archive.MAGIC:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -43,8 +44,6 @@ app.add_typer(trinity.app, name="trinity")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"zoey {version('zoey-vsa')}")
         raise typer.Exit
 

@@ -1,6 +1,6 @@
 """`zoey score`, `zoey classify` and `zoey filter`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -9,10 +9,10 @@ from zoey.cli.options import Against, By, Inputs, Model, open_files
 from zoey.cli.output import say
 from zoey.settings import READING, SHARDING, Settings
 from zoey.settings.options import taking
-
-if TYPE_CHECKING:
-    from zoey.corpus.jobs import Tally
-    from zoey.corpus.judge import Judge
+lazy from zoey.corpus import jobs, outputs, rules, shares
+lazy from zoey.corpus.jobs import Tally
+lazy from zoey.corpus.judge import Judge
+lazy from zoey.corpus.rules import Rules
 
 Output = Annotated[
     str | None,
@@ -37,8 +37,6 @@ def score(
     prefix: Prefix = "",
 ) -> None:
     """Write each document as it came, with its scores added."""
-    from zoey.corpus.judge import Judge
-
     if (judge := Judge(model, against, repetition, settings.threads, by)).classifies:
         raise zoey.ModelError(f"{model} is a classifier, which gives no perplexity; use zoey classify")
     _add_fields(judge, settings, inputs, buckets, output, output_format, prefix)
@@ -55,15 +53,13 @@ def classify(
     prefix: Prefix = "",
 ) -> None:
     """Write each document as it came, with its predicted label and the confidence in that."""
-    from zoey.corpus.judge import Judge
-
     if not (judge := Judge(model, threads=settings.threads, by=by)).classifies:
         raise zoey.ModelError(f"{model} predicts text, and has no labels; make a classifier with zoey train --label")
     _add_fields(judge, settings, inputs, False, output, output_format, prefix)
 
 
 def _add_fields(
-    judge: "Judge",
+    judge: Judge,
     settings: Settings,
     inputs: list[str],
     buckets: bool,
@@ -71,8 +67,6 @@ def _add_fields(
     format: str | None,
     prefix: str,
 ) -> None:
-    from zoey.corpus import jobs, outputs, rules, shares
-
     with open_files(inputs, settings, [*judge.paths, output]) as files:
         cutoffs = shares.cutoffs(judge, files, rules.Rules(), [1 / 3, 2 / 3]) if buckets else None
         outputs.run(jobs.Scoring(judge, prefix, cutoffs), files, output, None, format)
@@ -109,10 +103,6 @@ def keep(
     prefix: Prefix = "",
 ) -> None:
     """Write the documents that pass, as they came; or with --by, without their parts that do not."""
-    from zoey.corpus import jobs, outputs, shares
-    from zoey.corpus.judge import Judge
-    from zoey.corpus.rules import Rules
-
     if max_difference is not None and not against:
         raise zoey.OptionError("--max-difference needs --against")
     bounds = None if share is None else shares.parse_share(share)
@@ -139,6 +129,6 @@ def keep(
         say(f"if {against} has learnt these documents, it favours them all; train it on others of their kind")
 
 
-def _summary(tally: "Tally", what: str) -> str:
+def _summary(tally: Tally, what: str) -> str:
     dropped = ", ".join(f"{rule} {count:,}" for rule, count in tally.dropped.most_common())
     return f"kept {tally.kept:,} of {tally.seen:,} {what}" + (dropped and f"; dropped, by reason: {dropped}")

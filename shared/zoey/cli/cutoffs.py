@@ -1,6 +1,6 @@
 """`zoey cutoffs`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,9 +9,10 @@ from zoey.cli.options import Against, By, Inputs, Json, Model, open_files
 from zoey.cli.output import printable, to_json
 from zoey.settings import READING, Settings
 from zoey.settings.options import taking
-
-if TYPE_CHECKING:
-    from zoey.corpus.shares import Percentile
+lazy from zoey.corpus import shares
+lazy from zoey.corpus.judge import Judge
+lazy from zoey.corpus.rules import Rules
+lazy from zoey.corpus.shares import Percentile
 
 Table = dict[str, dict[float, "Percentile"]]
 
@@ -29,10 +30,6 @@ def cutoffs(
     json: Json = False,
 ) -> None:
     """Show percentiles of the scores, to choose filter's limits."""
-    from zoey.corpus import shares
-    from zoey.corpus.judge import Judge
-    from zoey.corpus.rules import Rules
-
     percents = _parse_percents(percentiles)
     judge = Judge(model, against, True, settings.threads, by)
     with open_files(inputs, settings, [*judge.paths]) as files:

@@ -5,6 +5,11 @@ import sys
 import time
 from typing import Any, Self
 
+lazy from rich.console import Console, Group
+lazy from rich.live import Live
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+lazy from rich.text import Text
+
 from zoey.cli.output import printable, say
 
 _BAR_SECONDS = 0.1
@@ -17,11 +22,6 @@ class Display(contextlib.ExitStack):
         self._every = _BAR_SECONDS if self._on_terminal else _LINE_SECONDS
         self._due, self._last = time.monotonic() + self._every, ""
         if self._on_terminal:
-            from rich.console import Console, Group
-            from rich.live import Live
-            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-            from rich.text import Text
-
             words = TextColumn("{task.description}", markup=False)
             self._bar = Progress(BarColumn(12), TaskProgressColumn(), TimeRemainingColumn(compact=True), words)
             self._task, self._below = (

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -14,9 +14,10 @@ from zoey.errors import InputError
 from zoey.parallel import thread_count
 from zoey.settings import READING, Settings
 from zoey.settings.options import taking
-
-if TYPE_CHECKING:
-    from zoey.inputs.chats import Turn
+lazy from zoey.drafting.drafter import CHAIN_TOKENS, TREE_TOKENS
+lazy from zoey.drafting.replay import replayed
+lazy from zoey.inputs.chats import Turn
+lazy from zoey.inputs.records import BadRecord
 
 _ADVICE = "name the prompt and then the reply, as in --field request.messages --field response.choices"
 
@@ -30,9 +31,6 @@ def draft(
     json: Json = False,
 ) -> None:
     """Replay an LLM's replies, and count the tokens a step that drafting would give."""
-    from zoey.drafting.drafter import CHAIN_TOKENS, TREE_TOKENS  # which --help need not wait for
-    from zoey.drafting.replay import replayed
-
     organism = zoey.Organism.load(model)
     if len(settings.field) > 1:
         say(f"taking the last field, {settings.field[-1]!r}, as the reply")
@@ -77,11 +75,8 @@ def _advising() -> Iterator[None]:
         raise
 
 
-def _chats(files: "zoey.Files") -> Iterator[list["Turn"]]:
+def _chats(files: zoey.Files) -> Iterator[list[Turn]]:
     """A text without roles or fields is one reply."""
-    from zoey.inputs.chats import Turn
-    from zoey.inputs.records import BadRecord
-
     for source in files.listing():
         for document in files.documents(source, keeping="records"):
             if document.reader.format in ("text", "lines", "paragraphs", "wet"):

@@ -5,6 +5,11 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.segment import Segment, Segments
+lazy from rich.style import Style
+lazy from rich.text import Text as Styled
 
 import zoey
 from zoey.cli import labels
@@ -45,7 +50,7 @@ def explain(
         _print(tokens)
 
 
-def _explain_label(reasons: "zoey.Reasons", page: Path | None, json: bool) -> None:
+def _explain_label(reasons: zoey.Reasons, page: Path | None, json: bool) -> None:
     if page:
         spans = (
             f'<span style="background: {_shade(_MOST_BITS / 2 - 4 * word.bits)}" title="{word.bits:.2f} bits">'
@@ -64,13 +69,7 @@ def _explain_label(reasons: "zoey.Reasons", page: Path | None, json: bool) -> No
         labels.print_reasons(reasons)
 
 
-def _print(tokens: list["zoey.Explained"]) -> None:
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.segment import Segment, Segments
-    from rich.style import Style
-    from rich.text import Text as Styled
-
+def _print(tokens: list[zoey.Explained]) -> None:
     # A rich table would take forty times as long as explaining does.
     width, styles = max(cell_len("token"), *(cell_len(_label(token)) for token in tokens)), []
     rows = [Segment(f"{'token':<{width}}  {'bits':>5}  predicted by\n", Style(bold=True))]
@@ -82,7 +81,7 @@ def _print(tokens: list["zoey.Explained"]) -> None:
     Console(highlight=False).print(text, "", Segments(rows), Styled(f"\n{_summary(tokens)}"), sep="\n", soft_wrap=True)
 
 
-def _page(tokens: list["zoey.Explained"]) -> str:
+def _page(tokens: list[zoey.Explained]) -> str:
     spans, rows = [], []
     for token in tokens:
         style, shown = f'style="background: {_shade(token.bits)}"', html.escape(printable(token.text, keep="\n\t"))
@@ -101,17 +100,17 @@ def _page(tokens: list["zoey.Explained"]) -> str:
     )
 
 
-def _label(token: "zoey.Explained") -> str:
+def _label(token: zoey.Explained) -> str:
     return printable(token.text) or ("(end)" if token.is_end else "(part)")
 
 
-def _heads(token: "zoey.Explained") -> str:
+def _heads(token: zoey.Explained) -> str:
     leader = "".join(f" ({program} {share:.0%})" for program, share in list(token.swarm.items())[:1])
     shown = list(token.heads.items())[:_HEADS_SHOWN]
     return ", ".join(f"{name} {share:.0%}{leader * (name == 'swarm')}" for name, share in shown)
 
 
-def _summary(tokens: list["zoey.Explained"]) -> str:
+def _summary(tokens: list[zoey.Explained]) -> str:
     return f"{len(tokens):,} tokens, perplexity {2 ** (sum(token.bits for token in tokens) / len(tokens)):,.1f}"
 
 

@@ -1,22 +1,19 @@
 """What `train`, `eval`, `info` and `explain` do with a classifier."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 import zoey
 from zoey.cli.display import Display
 from zoey.cli.output import print_fields, printable, say
 from zoey.settings import Settings
 from zoey.sizes import format_size
-
-if TYPE_CHECKING:
-    from zoey import Classifier
+lazy from zoey import Classifier
 
 
 def train(
-    model: "Classifier", files: "zoey.Files", output: str, settings: Settings, passes: int | None, save_every: float
+    model: Classifier, files: zoey.Files, output: str, settings: Settings, passes: int | None, save_every: float
 ) -> None:
-    def show(progress: "zoey.Learnt") -> None:
+    def show(progress: zoey.Learnt) -> None:
         if display.due:
             display.show(progress.fraction, f"{progress.documents:,} documents", "")
 
@@ -28,7 +25,7 @@ def train(
             done = model.train(
                 files, passes=passes, if_unsure=settings.if_unsure, save_every=save_every, on_progress=show
             )
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         if (seen := model.info().documents_seen) > before:
             say(f"stopped, and saved {output} at {seen:,} documents")
         raise
@@ -36,7 +33,7 @@ def train(
     print(printable(f"{output}: learnt {done.documents:,} documents in {done.seconds:.1f} s; {whole}"))
 
 
-def print_accuracy(result: "zoey.Accuracy") -> None:
+def print_accuracy(result: zoey.Accuracy) -> None:
     print_fields({"documents": result.documents, "accuracy": result.accuracy, "confidence": result.confidence})
     print("\ndocuments  accuracy  precision  label")
     for name, each in result.labels.items():
@@ -44,7 +41,7 @@ def print_accuracy(result: "zoey.Accuracy") -> None:
         print(f"{each.documents:9,}  {accuracy:>8}  {precision:>9}  {printable(name)}")
 
 
-def print_info(result: "zoey.ClassifierInfo") -> None:
+def print_info(result: zoey.ClassifierInfo) -> None:
     fields = dataclasses.asdict(result) | {"size": format_size(result.size), "labels": len(result.labels)}
     fields["weights"] = ", ".join(f"{family} {weight:.2f}" for family, weight in result.weights.items())
     fields["shards"], fields["finished"] = " ".join(result.shards) or None, "yes" if result.finished else "no"
@@ -54,7 +51,7 @@ def print_info(result: "zoey.ClassifierInfo") -> None:
         print(f"{documents:9,}  {printable(name)}")
 
 
-def print_reasons(reasons: "zoey.Reasons") -> None:
+def print_reasons(reasons: zoey.Reasons) -> None:
     print(printable(f"{reasons.predicted}, with a confidence of {reasons.confidence:.3f}"))
     print(printable(f"  bits  for it, against {reasons.runner_up}"))
     print(f"{reasons.prior:6.2f}  (how common the labels are)")

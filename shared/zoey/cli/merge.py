@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 import zoey
 from zoey.cli.output import printable, save_over
+lazy from zoey.inputs.downloads import local
+lazy from zoey.models import is_classifier
 
 
 def merge(
@@ -21,9 +23,6 @@ def merge(
     ] = False,
 ) -> None:
     """Make one model of several, such as shards."""
-    from zoey.inputs.downloads import local
-    from zoey.models import is_classifier
-
     if output.exists() and any(model.exists() and model.samefile(output) for model in map(Path, models)):
         raise zoey.OptionError(f"the output {output} is also an input, and would be counted again; choose another name")
     try:

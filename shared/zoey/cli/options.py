@@ -30,9 +30,7 @@ NoProbe = Annotated[bool, Option("--no-probe", help="Leave out what a document s
 
 
 @contextlib.contextmanager
-def open_files(
-    inputs: list[str], settings: Settings, own: list[Any], label: str | None = None
-) -> Iterator["zoey.Files"]:
+def open_files(inputs: list[str], settings: Settings, own: list[Any], label: str | None = None) -> Iterator[zoey.Files]:
     """The inputs as the settings describe them. `own` is what the command itself reads or writes, if anything."""
     shard, own = _parse_shard(settings.shard), [*filter(None, own)]
     yield (

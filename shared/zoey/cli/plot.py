@@ -64,7 +64,7 @@ def plot(
     write_report(output, picture.getvalue())
 
 
-def _read(log: Path) -> defaultdict[str, "array.array[float]"]:
+def _read(log: Path) -> defaultdict[str, array.array[float]]:
     """Each line's points, as x, y, x, y, ..."""
     if log.is_file() and not is_log(log):
         raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")
@@ -81,7 +81,7 @@ def _read(log: Path) -> defaultdict[str, "array.array[float]"]:
             for name, value in values.items():
                 if value is not None:
                     series[name].extend([event["tokens_seen"], value])
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             raise zoey.InputError(f"{document.place} is not a line of a training log") from None
     if not series:
         raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")

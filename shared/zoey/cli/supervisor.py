@@ -81,7 +81,7 @@ class Child:
             try:
                 record = json.loads(line)
                 level, self._last_words = record["level"], record["message"]
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 level, self._last_words = "error", line
             if level in ("warning", "error") and time.monotonic() > self._said.get(self._last_words, 0):
                 if len(self._said) > 1000:

@@ -14,6 +14,8 @@ from zoey.cli.output import printable, say
 from zoey.cli.progress import Monitor
 from zoey.settings import MODEL, READING, SHARDING, Settings
 from zoey.settings.options import taking
+lazy from zoey.config import parse_settings
+lazy from zoey.models import is_classifier
 
 
 @taking(*MODEL, *READING, "if_unsure", *SHARDING, "threads")
@@ -34,9 +36,6 @@ def train(
     samples: Annotated[bool, Option("--samples", help="At each save, show her continuing the latest text.")] = False,
 ) -> None:
     """Learn text, or with --label its labels. Ctrl-C saves, and the same command resumes."""
-    from zoey.config import parse_settings
-    from zoey.models import is_classifier
-
     if log and log.resolve() in {path.resolve() for path in map(Path, [output, *inputs])}:
         raise zoey.OptionError(f"the log {log} is also the model or an input; choose another name")
     if "-" in inputs and sys.stdin.isatty():
@@ -81,12 +80,12 @@ def train(
                 blind=log is not None,
             )
             monitor.on_end(done)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             if model.tokens_seen > before:
                 say(f"stopped, and saved {output} at {model.tokens_seen:,} tokens")
             raise
     print(printable(f"{output}: learnt {done.tokens:,} tokens in {done.seconds:.1f} s; {done.tokens_seen:,} in all"))
 
 
-def _show_sample(prompt: str, completion: "zoey.Completion") -> None:
+def _show_sample(prompt: str, completion: zoey.Completion) -> None:
     say(f"sample: {prompt} |{completion.text}")

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,9 +15,8 @@ from zoey.cli.output import print_fields, printable, say, to_json
 from zoey.settings import Settings
 from zoey.settings.command import App
 from zoey.settings.options import taking
-
-if TYPE_CHECKING:
-    from zoey.trinity import Epoch, Trinity
+lazy from zoey.store.atomic import Writer
+lazy from zoey.trinity import Epoch, Plan, Trinity, variety
 
 app = App(help="Trinity, a character-level model of a few kilobytes.")
 
@@ -77,11 +76,8 @@ def swarm(
     _learn(files, output, dimensions, json, nodes=nodes, faulty=faulty, fault=fault, **plan)
 
 
-def _learn(files: "zoey.Files", output: Path | None, dimensions: int | None, json: bool, **plan: Any) -> None:
-    from zoey.store.atomic import Writer
-    from zoey.trinity import Plan, Trinity
-
-    def show(epoch: "Epoch") -> None:
+def _learn(files: zoey.Files, output: Path | None, dimensions: int | None, json: bool, **plan: Any) -> None:
+    def show(epoch: Epoch) -> None:
         if epoch.epoch == 1:
             print("epoch   rate  train loss  eval loss  perplexity   top1")
         figures = f"{epoch.train_loss:10.3f}  {epoch.eval_loss:9.3f}  {epoch.perplexity:10.2f}  {epoch.top1:5.1%}"
@@ -124,7 +120,7 @@ def evaluate(
 ) -> None:
     """Measure loss, perplexity and top-1, beside chance, a unigram and a bigram."""
 
-    def files(*paths: str) -> "zoey.Files":
+    def files(*paths: str) -> zoey.Files:
         return zoey.Files(*paths, **settings.reading(), leave_out=[model])
 
     result = _load(model).eval(files(*inputs), files(counted) if counted else None)
@@ -146,8 +142,6 @@ def generate(
     json: Json = False,
 ) -> None:
     """Stream characters, then report how varied they are."""
-    from zoey.trinity import variety
-
     written = []
     for symbol in _load(model).generate(text, length, temperature, seed):
         written.append(symbol)
@@ -175,7 +169,5 @@ def info(model: Model, json: Json = False) -> None:
     print_fields(shape | loaded.metadata._asdict() | {"timestamp": str(loaded.metadata.timestamp)})
 
 
-def _load(path: str) -> "Trinity":
-    from zoey.trinity import Trinity
-
+def _load(path: str) -> Trinity:
     return Trinity.load(path)

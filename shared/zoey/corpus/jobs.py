@@ -35,6 +35,7 @@ class Scoring:
     cutoffs: Cutoffs | None = None
 
     keeping: Keeping = "records"
+    tallies: Sequence[Tally] = ()
 
     def identity(self) -> list[object]:
         return ["score", self.judge.identity(), self.prefix, self.cutoffs is not None]
@@ -95,6 +96,13 @@ class Tally:
         if reasons:
             self.dropped[reasons[0].rule] += 1
 
+    def join(self, other: Tally) -> None:
+        self.seen += other.seen
+        self.dropped.update(other.dropped)
+
+    def clear(self) -> None:
+        self.seen, self.dropped = 0, Counter()
+
 
 @dataclass
 class Filtering:
@@ -109,6 +117,10 @@ class Filtering:
     spans: Tally = field(default_factory=Tally)
 
     keeping: Keeping = "files"
+
+    @property
+    def tallies(self) -> Sequence[Tally]:
+        return self.documents, self.spans
 
     def identity(self) -> list[object]:
         return [
@@ -175,6 +187,9 @@ class Filtering:
         (name, rank), (low, high) = rank_of(verdict), self.cutoffs.get(key, (-math.inf, math.inf))
         side, cutoff = ("above", high) if rank > high else ("not above", low)
         return [] if low < rank <= high else [Reason(name, f"{name} {rank:.6g} is {side} the cutoff {cutoff:.6g}")]
+
+
+Job = Scoring | Filtering
 
 
 def _unconverted(document: Document, error: records.BadRecord) -> InputError:

@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from zoey.classifier.model import Classifier
 from zoey.corpus.shelf import Shelf
@@ -28,8 +28,8 @@ class Labelled:
     doubt: float  # the probability that it has none of the wanted labels
 
 
-Verdict: TypeAlias = Score | Labelled | None  # None if there is no model for it
-Key: TypeAlias = tuple[str, str]  # what chooses the model, and the one that it is compared against
+type Verdict = Score | Labelled | None  # None if there is no model for it
+type Key = tuple[str, str]  # what chooses the model, and the one that it is compared against
 
 
 class Unit(NamedTuple):
@@ -59,7 +59,7 @@ class Judge:
         by: str | None = None,
         wanted: Sequence[str] = (),
     ) -> None:
-        self.by, self.repetition, self._threads, self.wanted = checked(by), repetition, threads, wanted
+        self.by, self.repetition, self.threads, self.wanted = checked(by), repetition, threads, wanted
         self._shelf, self._others = Shelf(model), Shelf(against) if against else None
         self.classifies = isinstance(next(iter(self._shelf.models.values())), Classifier)
         self.is_chosen = bool(self._shelf.field or (self._others and self._others.field))
@@ -147,9 +147,9 @@ class Judge:
         if not model or (self._others and not against):
             return (None for _ in texts)
         if isinstance(model, Classifier):
-            return _labelled(model, texts, self.wanted, self._threads)
+            return _labelled(model, texts, self.wanted, self.threads)
         against = against if isinstance(against, Organism) else None
-        return model.score_parts(texts, repetition=self.repetition, against=against, threads=self._threads)
+        return model.score_parts(texts, repetition=self.repetition, against=against, threads=self.threads)
 
 
 def _labelled(
@@ -159,7 +159,9 @@ def _labelled(
     others = [Classifier.name_of(label) not in wanted for label in labels]
     for chances in model.batches(texts, threads):
         best = [labels[each] for each in chances.argmax(axis=1).tolist()]
-        yield from map(Labelled, best, chances.max(axis=1).tolist(), chances[:, others].sum(axis=1).tolist())
+        yield from map(
+            Labelled, best, chances.max(axis=1).tolist(), chances[:, others].sum(axis=1).tolist(), strict=True
+        )
 
 
 def _batch(units: Iterator[Unit]) -> list[Unit]:

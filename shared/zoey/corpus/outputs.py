@@ -9,8 +9,9 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
+from zoey.corpus import spreading
 from zoey.corpus.destinations import Destination, Target
-from zoey.corpus.jobs import Filtering, Scoring
+from zoey.corpus.jobs import Job
 from zoey.corpus.plans import Plan, refuse_loops
 from zoey.corpus.results import Result
 from zoey.corpus.writers import Kind, Writer, writer_of
@@ -23,8 +24,6 @@ from zoey.text.terminal import printable
 
 log = logging.getLogger("zoey")
 _BUFFER = 1 << 16  # bytes of output, even under PYTHONUNBUFFERED
-
-Job = Scoring | Filtering
 
 
 @dataclass(eq=False)
@@ -99,15 +98,20 @@ def _readers(job: Job, files: Files, work: _Work) -> Generator[Reader]:
 
 
 def _write_together(job: Job, files: Files, work: _Work) -> None:
-    """As one stream of documents, which is scored in batches however small the files are."""
+    """Small files make one stream of documents, which is scored in batches."""
     with contextlib.closing(_readers(job, files, work)) as readers, contextlib.ExitStack() as stack:
         first = next(readers, None)
         while first and not first.names and (following := next(readers, None)):  # an empty table has no header to give
             first = following
         if first:
             writers = [stack.enter_context(output.writer(first)) for output in work[first.content.source]]
-            documents = (reader.documents() for reader in itertools.chain([first], readers))
-            job.write(itertools.chain.from_iterable(documents), *writers)
+            every = itertools.chain([first], readers)
+            for is_large, some in itertools.groupby(every, lambda each: spreading.processes(job, each, writers) > 1):
+                if is_large:
+                    for reader in some:
+                        spreading.write(job, reader, writers, files.skips_bad)
+                else:
+                    job.write((*reader.documents() for reader in some), *writers)
             files.refuse_only_bad()
 
 
@@ -120,10 +124,8 @@ def _write_in_turn(job: Job, files: Files, work: _Work) -> None:
                 for each in outputs:
                     if each.is_of_all and each not in lasting:
                         lasting[each] = throughout.enter_context(each.writer(reader))
-                job.write(
-                    reader.documents(),
-                    *(lasting.get(each) or stack.enter_context(each.writer(reader)) for each in outputs),
-                )
+                writers = [lasting.get(each) or stack.enter_context(each.writer(reader)) for each in outputs]
+                spreading.write(job, reader, writers, files.skips_bad)
                 # An empty output must not pass for the result, or take an earlier one's place.
                 is_bad = files.skipped > skipped or files.bad_files[-1:] == [reader.file]
                 matters = len(work) == 1 or any(

@@ -33,7 +33,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
 def read_receipt(output: Path) -> Receipt | None:
     try:
         return msgspec.json.decode(_path(output).read_bytes(), type=Receipt)
-    except (FileNotFoundError, NotADirectoryError, msgspec.MsgspecError):
+    except FileNotFoundError, NotADirectoryError, msgspec.MsgspecError:
         return None
 
 

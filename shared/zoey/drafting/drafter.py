@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -21,8 +21,8 @@ CHAIN_TOKENS, TREE_TOKENS = 8, 32  # the usual sizes
 # By default, the least chance of a path in a chain and in a tree. A host that takes trees checks tokens cheaply.
 _LEAST = 0.03, 0.005
 
-Choices: TypeAlias = Mapping[int, float] | Iterable[tuple[int, float]]
-Chances: TypeAlias = list[tuple[int, float]]
+type Choices = Mapping[int, float] | Iterable[tuple[int, float]]
+type Chances = list[tuple[int, float]]
 
 
 @dataclass(slots=True)
@@ -36,7 +36,7 @@ class Draft:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def first(self, count: int) -> "Draft":
+    def first(self, count: int) -> Draft:
         return Draft(self.tokens[:count], self.parents[:count], self.probabilities[:count])
 
     def child(self, parent: int, token: int) -> int | None:
@@ -159,7 +159,7 @@ class Drafter:
         try:
             pairs = dict(() if choices is None else choices)
             chances = [float(each) for each in pairs.values()]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("an id's alternatives are pairs of an id and a probability, or a dict of them") from None
         if not all(0 <= each <= 1 for each in chances):
             raise InputError("an alternative's probability is not from 0 to 1; if they are logprobs, take their exp")

@@ -20,7 +20,7 @@ class Tally:
     steps: int = 0
     drafted: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.tokens + other.tokens, self.steps + other.steps, self.drafted + other.drafted)
 
     @property

@@ -5,20 +5,20 @@ import functools
 import gzip
 import lzma
 import re
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from pathlib import PurePath
 from typing import Any, BinaryIO, NamedTuple
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _BLOCK = 1 << 16
 _LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as zstd --long=31 writes
+_ZSTD_WRITING: dict[int, int] = {
+    zstd.CompressionParameter.checksum_flag: 1,
+    zstd.CompressionParameter.nb_workers: min(zstd.CompressionParameter.nb_workers.bounds()[1], 2),
+    zstd.CompressionParameter.job_size: min(zstd.CompressionParameter.job_size.bounds()[1], 1 << 21),
+}
 
 
 class _Streams:
@@ -69,7 +69,7 @@ COMPRESSIONS = (
         (".zst", ".zstd"),
         rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18",
         functools.partial(zstd.open, options=_LONG_WINDOW),
-        functools.partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),
+        functools.partial(zstd.open, mode="wb", options=_ZSTD_WRITING),
     ),
 )
 BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}

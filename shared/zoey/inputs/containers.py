@@ -15,6 +15,7 @@ from zoey.inputs.paths import Input, explained
 from zoey.text.codec import PIECE
 
 HEAD = 1 << 16  # bytes that decide what a file is
+_BLOCK, _LONGEST_BLOCK = 1 << 20, 1 << 23  # bytes
 BOM = "\ufeff"
 # Bytes that do not decode become these, so that an error can name its line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -69,9 +70,29 @@ class Content:
         if self._plain.fault:
             raise self._plain.fault
 
-    def lines(self) -> io.TextIOWrapper:
+    def lines(self, block: BinaryIO | None = None) -> io.TextIOWrapper:
         """A line ends at a newline, as wc counts them. A carriage return ends one only in a file that has no other."""
+        if block:
+            return io.TextIOWrapper(block, self.encoding, "surrogateescape", "\n")
         return self.text("\n" if "\n" in self.start or "\r" not in self.start else None)
+
+    @property
+    def has_plain_lines(self) -> bool:
+        """The byte of a newline ends each, and stands for nothing else."""
+        return self.encoding == "utf-8-sig" and ("\n" in self.start or "\r" not in self.start)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines, first a few and then many at a time. A very long line, or a fault, is left for `lines`."""
+        self._plain.ends_at_fault, held, size = True, b"", HEAD
+        while len(held) < _LONGEST_BLOCK and (more := self.stream.read(size)):
+            end, size = more.rfind(b"\n") + 1, min(4 * size, _BLOCK)
+            if end:
+                yield b"".join([held, memoryview(more)[:end]])
+            held = more[end:] if end else held + more
+        self._plain.ends_at_fault, self._before = False, self.stream  # kept, or it would close
+        self._plain = _Headed(self.source, self.stream)
+        self._plain.head = held + self._plain.head
+        del self.stream
 
     def _report(self, position: int) -> None:
         self.on_position(position)

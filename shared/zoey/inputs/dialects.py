@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
         return csv.reader(lines, strict=True, **self._asdict())
 
     @property
-    def unquoted(self) -> "Dialect":
+    def unquoted(self) -> Dialect:
         return self._replace(quoting=csv.QUOTE_NONE, escapechar=None)
 
 

@@ -49,6 +49,7 @@ class Reader:
     """Reads one file. A format's reader finds the documents in `read`, and says in `record` what else they hold."""
 
     names: Sequence[str] = ("text",)  # of its records' fields, as far as they are known before the first
+    has_blocks = False
 
     def __init__(self, content: Content, format: str, task: Task) -> None:
         self.content, self.format, self.task = content, format, task
@@ -61,6 +62,13 @@ class Reader:
                 raise BadFile(f"no record of {self.file} has the field {min(self.fields.unseen)!r}; check --field")
 
     def read(self) -> Iterator[Document]:
+        return iter(())
+
+    def blocks(self) -> Iterator[Any]:
+        """Its start, in parts that can be pickled and each read alone. `read` then goes on with what is left."""
+        return iter(())
+
+    def read_block(self, block: Any) -> Iterator[Document]:
         return iter(())
 
     def record(self, document: Document) -> dict[str, Any]:

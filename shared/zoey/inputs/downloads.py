@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from zoey import sizes
 from zoey.errors import InputError, ModelError
@@ -13,10 +12,8 @@ from zoey.hashes import short_hash
 from zoey.inputs.paths import expand, explained, without_secrets
 from zoey.store.permissions import make_private
 
-Loaded = TypeVar("Loaded")
 
-
-def loaded(name: str | os.PathLike[str], load: Callable[[Path], Loaded]) -> Loaded:
+def loaded[Loaded](name: str | os.PathLike[str], load: Callable[[Path], Loaded]) -> Loaded:
     """An error names the URL, and not its copy."""
     path = local(name)
     try:

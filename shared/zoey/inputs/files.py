@@ -69,7 +69,7 @@ class Files:
         self.fields = tuple(filter(None, [field] if isinstance(field, str) else field or ()))
         self.labels = Labels(label) if label is not None else None
         self.cut = "lines" if lines else "paragraphs" if paragraphs else None  # how a text file is
-        self.format, self.encoding, self._skip_bad = format and formats.checked(format, "--format"), encoding, skip_bad
+        self.format, self.encoding, self.skips_bad = format and formats.checked(format, "--format"), encoding, skip_bad
         self._refuse_contradictions(lines and paragraphs)
         self.shard, self.file_shard = ((0, 1), shard) if shard_by == "file" else (shard, (0, 1))
         self.all_files = 0  # a hash of the names and sizes of the last listing, with other shards' files
@@ -158,7 +158,7 @@ class Files:
         """
 
         def on_bad(error: InputError, document: Document) -> Iterable[Document]:
-            if not self._skip_bad:
+            if not self.skips_bad:
                 raise InputError(f"{error} (--skip-bad passes over such records)")
             self.skipped += not quiet
             if self.skipped <= _BAD_SHOWN and not quiet:
@@ -247,7 +247,7 @@ class Files:
         except InputError as error:
             if self._is_cut_short:  # a cut may leave half a record, or half a character
                 return
-            if not (self._skip_bad and isinstance(error, BadFile)):
+            if not (self.skips_bad and isinstance(error, BadFile)):
                 raise
             if not quiet and source.shown not in self.bad_files:
                 self.bad_files.append(source.shown)

@@ -102,7 +102,7 @@ def _first_value(content: Content) -> str | None:
             if is_unfinished(error) and not text.rstrip().endswith(("}", "]") * content.is_short)
             else None
         )
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return None
     return text[:end] if re.match(r"[ \t]*([\r\n{\[]|$)", text[end:]) else None
 

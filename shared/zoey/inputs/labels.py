@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from zoey.inputs.documents import Document, Reader
 from zoey.inputs.fields import ABSENT
 from zoey.inputs.records import BadRecord
 
-Label: TypeAlias = str | int | bool
+type Label = str | int | bool
 
 LONGEST_TEXT = 60_000  # characters that a classifier reads; with its label, that is one line to a ledger
 LONGEST_LABEL = 100

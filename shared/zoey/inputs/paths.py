@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
+lazy import fsspec
+
 from zoey.errors import InputError, ZoeyError, brief, needs
 from zoey.store.permissions import Barriers, barriers_of
 
@@ -63,6 +65,8 @@ def _local(named: str, unwanted: set[Path]) -> Iterator[tuple[str, Input]]:
     base, matches = Path(named), [Path(named)]
     if not base.exists():
         if not glob.has_magic(named):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                base.stat()  # which tells of a folder that may not be entered
             raise InputError(f"{named} does not exist; check the path")
         base = next(parent for parent in base.parents if not glob.has_magic(str(parent)))
         everything = map(Path, glob.iglob(named, recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
@@ -122,8 +126,6 @@ def _walk(folder: Path, unwanted: set[Path]) -> Iterator[tuple[Path, Path]]:
 
 
 def _remote(url: str) -> Iterator[tuple[str, Input]]:
-    import fsspec
-
     system, path = fsspec.url_to_fs(url)
     options: dict[str, Any] = {}
     if url.lower().startswith(("http://", "https://")):  # one file, whose ? is no wildcard

@@ -94,7 +94,7 @@ def to_json(value: Any) -> str:
     """With its text as it is, and not as escapes."""
     try:
         return _ENCODE(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _ENCODE(as_json(value))
 
 

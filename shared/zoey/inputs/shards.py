@@ -19,13 +19,13 @@ class Dealer:
     """
 
     def __init__(self, shards: int, wanted: int | None) -> None:
-        self._shards, self._wanted = shards, wanted
+        self.shards, self._wanted = shards, wanted
         self.shard = -1  # of the latest document
         self.taken = 0
 
     def takes(self, text: str) -> bool:
         """Deal the next document, and say whether it is wanted."""
-        self.shard = (text_crc(text[:_OPENING].strip()) if self.shard < 0 else self.shard + 1) % self._shards
+        self.shard = (text_crc(text[:_OPENING].strip()) if self.shard < 0 else self.shard + 1) % self.shards
         self.taken += (taken := self._wanted is None or self.shard == self._wanted)
         return taken
 

@@ -133,7 +133,7 @@ def record_windows(record: Record, origin: Position, tokenizer: Tokenizer) -> It
     if record.forgotten:
         return
     soft = Soft.of(record.alternatives)
-    if max(soft.tokens.max(initial=0), max(record.ids, default=0)) >= tokenizer.size:
+    if max(int(soft.tokens.max(initial=0)), max(record.ids, default=0)) >= tokenizer.size:
         raise InputError(f"the warehouse's record {origin.file} has an id that {tokenizer.id.name} lacks; restore it")
     source = chunks(passages(itertools.repeat([record.text], record.repeat), origin, tokenizer), tokenizer, threads=1)
     is_live, prompt = record.alternatives or record.prompt, tokenizer.tokens(record.prompt and record.prompt + BREAK)

@@ -69,7 +69,7 @@ class ZoeyFilter(BaseFilter):
 
     def filter_batch(self, batch: list[Any]) -> list[bool | tuple[bool, str]]:
         self._rules.refuse_unfit(self._judging.judge.classifies)
-        broken = map(self._rules.broken, ([each.text] for each in batch), self._judging.verdicts(batch))
+        broken = map(self._rules.broken, ([each.text] for each in batch), self._judging.verdicts(batch), strict=True)
         return [(False, reasons[0].rule.replace(" ", "_")) if reasons else True for reasons in broken]
 
 

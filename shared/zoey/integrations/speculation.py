@@ -4,7 +4,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from zoey.integrations.pacing import SIZES, Pacer
 from zoey.organism.model import Organism
 from zoey.organism.warming import warm_up_drafting, warm_up_learning
 
-Model: TypeAlias = Organism | str | os.PathLike[str]
+type Model = Organism | str | os.PathLike[str]
 
 _ALTERNATIVES = 10  # that are learnt at each token
 _GREEDY = 0.5  # the temperature at which a greedy LLM's alternatives are taken

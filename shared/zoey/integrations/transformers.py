@@ -187,7 +187,7 @@ def _takes_trees(llm: Any) -> bool:
         return False
     try:
         ours, wanted = _forward(llm, tree, [4], _TRIAL), _forward(llm, chain, [4], Draft([6, 7], [-1, 0], []))
-    except (RuntimeError, ValueError, TypeError, IndexError):
+    except RuntimeError, ValueError, TypeError, IndexError:
         return False
     error, scale = (ours[2:] - wanted[1:]).abs().max(), wanted.abs().max()
     return bool(error <= scale * max(8 * torch.finfo(llm.dtype).eps, 1e-4))

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+lazy import torch
 
 from zoey import vsa
 from zoey.errors import OptionError, ZoeyError, brief, needs
@@ -14,6 +15,7 @@ from zoey.memory.hopfield import CpuCleanup
 from zoey.memory.items import row_count
 from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer
+lazy from zoey.memory.gpu.backend import TorchCleanup
 
 log = logging.getLogger("zoey")
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # without one, auto need not spend seconds importing torch
@@ -33,10 +35,6 @@ def open_cleanup(device: str, threads: int, memory: int, tokenizer: Tokenizer = 
         return CpuCleanup(threads, tokenizer), "cpu"
     if not importlib.util.find_spec("torch"):
         raise OptionError(needs(f"device {device}", "torch"))
-    import torch
-
-    from zoey.memory.gpu.backend import TorchCleanup
-
     if device != "torch-cpu" and int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise OptionError(f"torch finds no GPU for device {device}; check the driver, or use --device cpu")
     try:

@@ -8,15 +8,13 @@ import os
 import threading
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
 from zoey.native import cache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts for kernels. numba keeps NumPy's integer types apart, and mixing signed with unsigned ones is slow or wrong.
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -26,12 +24,12 @@ _PROCESS, _POOL = os.getpid(), threading.Lock()
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, or load from the cache. The kernel releases the GIL."""
     return _cached(function)
 
 
-def entry_point(function: Function, *arguments: object) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function, *arguments: object) -> Function:
     """A kernel for arguments of the same types as these. Nothing checks that, which saves a microsecond a call."""
     dispatcher: Any = function
     return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
@@ -61,16 +59,16 @@ def parallel_kernel(function: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper that only kernels call, and that melts into them."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def jitable(function: Function) -> Function:
+def jitable[Function: Callable[..., Any]](function: Function) -> Function:
     """Leave a function of arrays as it is, and let kernels call it on scalars."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def _cached(function: Function, parallel: bool = False) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, parallel: bool = False) -> Function:
     cache.attach(dispatcher := numba.njit(nogil=True, parallel=parallel, **_OPTIONS)(function), function)
     return cast(Function, dispatcher)

@@ -6,7 +6,7 @@ scalar operand is converted to the lanes' type. A comparison gives a mask, for `
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -19,7 +19,7 @@ from zoey.native.vectors import LANES as LANES
 
 HALF = LANES // 2
 LANE_NUMBERS = np.arange(LANES, dtype=np.uint32)
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 
 def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: int = LANES, checked: bool = True) -> Any:

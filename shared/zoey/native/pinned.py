@@ -5,7 +5,7 @@ numba takes a tuple apart on every call, at a quarter of a microsecond an array.
 
 import functools
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,10 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, models, register_model, unbox
 
-Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
-
-class Pinned(Generic[Fields]):
+class Pinned[Fields: tuple[Any, ...]]:
     """Pass this in the place of `fields`, which are ints, contiguous arrays, or named tuples of those."""
 
     def __init__(self, fields: Fields) -> None:

@@ -33,7 +33,7 @@ class Context:
     def probe(self) -> bool:
         return self._probe
 
-    def step(self, tokens: ArrayLike) -> "Context":
+    def step(self, tokens: ArrayLike) -> Context:
         """The context after one id, or several. End-of-text starts a new document."""
         tokenizer, history = self._state.tokenizer, self._history
         if type(tokens) in _INTEGERS and 0 <= tokens < tokenizer.size and tokens != tokenizer.end:  # type: ignore[operator]
@@ -63,7 +63,7 @@ class Context:
     def __reduce__(self) -> tuple[Any, ...]:
         return Context, (self._state, History.of(self.tokens, object()), self._probe)
 
-    def __deepcopy__(self, _: object) -> "Context":
+    def __deepcopy__(self, _: object) -> Context:
         return self
 
     def _key(self) -> tuple[bool, bytes]:

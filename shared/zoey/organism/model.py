@@ -116,7 +116,7 @@ class Organism:
     @classmethod
     def merge(
         cls,
-        models: Sequence["Organism | str | os.PathLike[str]"],
+        models: Sequence[Organism | str | os.PathLike[str]],
         weights: Sequence[float] | None = None,
         *,
         allow_overlap: bool = False,
@@ -199,7 +199,7 @@ class Organism:
         """Its `encode` and `decode` go between text and ids. It has `size` ids, of which `end` ends a document."""
         return self._state.tokenizer
 
-    def continues(self, other: "Organism") -> bool:
+    def continues(self, other: Organism) -> bool:
         """Whether this is `other`, or a later stage of it, so that it has all that `other` has learnt."""
         return self._state.continues(other._state) or formats.digest(self._state) == formats.digest(other._state)
 
@@ -273,7 +273,7 @@ class Organism:
         return scoring.evaluate(Reading(self._state, probe), read_chunks(inputs, self.tokenizer, threads), threads)
 
     def score(
-        self, inputs: Inputs, *, repetition: bool = False, against: "Organism | None" = None, threads: int | None = None
+        self, inputs: Inputs, *, repetition: bool = False, against: Organism | None = None, threads: int | None = None
     ) -> list[Score]:
         """Judge each document, with the probe masked."""
         state, other, threads = self._state, against._state if against else None, thread_count(threads)
@@ -286,7 +286,7 @@ class Organism:
         documents: Iterable[Iterable[str]],
         *,
         repetition: bool = False,
-        against: "Organism | None" = None,
+        against: Organism | None = None,
         threads: int | None = None,
     ) -> Iterator[Score]:
         """`score` as a stream, for any number of documents of any length, each given in parts."""

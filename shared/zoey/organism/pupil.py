@@ -36,7 +36,7 @@ class Pupil:
         self._timer: threading.Timer | None = None
         self._delay, self._saved, self._is_closed = _SOONEST_SAVE, state.tokens_seen, False
 
-    def listen(self, drafter: object) -> "Reply":
+    def listen(self, drafter: object) -> Reply:
         with self._lock:
             while self._abandoned:
                 self._replies.remove(reply := self._abandoned.popleft())
@@ -45,7 +45,7 @@ class Pupil:
         weakref.finalize(drafter, self._abandoned.append, reply)
         return reply
 
-    def learn(self, reply: "Reply") -> None:
+    def learn(self, reply: Reply) -> None:
         state = self._state
         with self._lock, state.turns.training():
             if self._is_closed or not (chunk := reply.take()):

@@ -141,6 +141,7 @@ def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Sc
         (bits / size if size else None for bits, size in zip((own / math.log(2)).tolist(), sizes, strict=True)),
         repetition_of(sums[:, _REPEATS:_LOSSES]).tolist() if repetition else nothing,
         nothing if compared_by is None else ((own - losses[:, -1]) / compared_by / math.log(2)).tolist(),
+        strict=False,
     )
 
 

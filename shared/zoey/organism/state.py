@@ -103,7 +103,7 @@ class State:
         named: Named | None = None,
         half_life: int | str | None = None,
         normalize: bool = False,
-    ) -> "State":
+    ) -> State:
         if not 0 <= (seed := whole_number(seed, "the seed")) < 1 << 63:
             raise OptionError(f"seed {seed} is out of range; choose one from 0 to 2^63 - 1")
         config, tokenizer = Config().changed(settings), GPT2 if named is None else open_tokenizer(named)
@@ -116,7 +116,7 @@ class State:
         sparse = SparseMap(layout_for(size, config, tokenizer, sizes.parse_half_life(half_life or 0)), tokenizer)
         return cls(size, seed, tokenizer, sparse, classic, ledger, defaults.SWARM_EVERY)
 
-    def emptied(self) -> "State":
+    def emptied(self) -> State:
         """A model with the same settings that has learnt nothing."""
         sparse = self.sparse and SparseMap(self.sparse.layout, self.tokenizer)
         classic, ledger = Classic.new(self.classic.config, self.seed, self.tokenizer), Ledger(ledger_room(self.size))
@@ -174,7 +174,7 @@ class State:
         origin += ["normalizing"] * self.tokenizer.id.normalizes
         return f"{zlib.crc32(msgspec.json.encode(origin)):08x}"
 
-    def continues(self, other: "State") -> bool:
+    def continues(self, other: State) -> bool:
         """Whether this has been through all of `other`'s training, and did not branch off before its end."""
         spell, age = other.ledger.spells[-1] if other.ledger.spells else (0, 0)
         shared = not age or any(each == spell and end >= age for each, end in self.ledger.spells)

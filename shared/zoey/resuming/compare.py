@@ -3,15 +3,15 @@
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from zoey.inputs.documents import Document
 from zoey.resuming.fingerprint import HALF, WORD, Block, Fingerprint, check_of
 
-Spans: TypeAlias = tuple[tuple[int, float], ...]  # of a file's characters, as a Position counts them
-Scan: TypeAlias = Callable[[Callable[[Block], None]], Fingerprint]  # reads a file, and tells of its lines
+type Spans = tuple[tuple[int, float], ...]  # of a file's characters, as a Position counts them
+type Scan = Callable[[Callable[[Block], None]], Fingerprint]  # reads a file, and tells of its lines
 ALL: Spans = ((0, math.inf),)
 
 

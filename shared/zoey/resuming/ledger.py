@@ -7,7 +7,7 @@ and only saves reading again a file that has not been touched.
 import copy
 import itertools
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -17,9 +17,8 @@ from zoey.hashes import Count
 from zoey.resuming.fingerprint import HALF, WORD, Fingerprint
 from zoey.resuming.overflow import COLUMNS, Filter, Overflow, SavedOverflow, from_rows, to_rows
 
-Value = TypeVar("Value")
 Hash = Annotated[int, Meta(ge=0, lt=HALF)]
-Shard: TypeAlias = tuple[int, int]
+type Shard = tuple[int, int]
 
 RECENT = 16  # files that were begun, lists of files, and spells of training, of which the newest are kept
 WAREHOUSES = 64  # whose places are kept
@@ -105,7 +104,7 @@ class Change(Struct, kw_only=True, omit_defaults=True):
         if any(len(each) % (4 * _ENTRY) for each in (self.entries, self.overflowed, self.outgrown)):
             raise ValueError("its entries are not whole")
 
-    def parts(self, entries: int) -> list["Change"]:
+    def parts(self, entries: int) -> list[Change]:
         """Changes that come to the same in turn, with at most so many entries of each kind."""
         step, kinds = 4 * _ENTRY * entries, ("entries", "overflowed", "outgrown")
         if all(len(getattr(self, kind)) <= step for kind in kinds):
@@ -173,7 +172,7 @@ class Ledger:
             entries or outgrown or change.begun or (news and self.overflow) or relisted or was != self.unfinished
         )
 
-    def within(self, room: int) -> "Ledger":
+    def within(self, room: int) -> Ledger:
         """A copy for a model of another size. An overflow that fits stays as it is, and a larger one is given up."""
         ledger = Ledger(room, self.saved())
         ledger.overflow = ledger.overflow and ledger.overflow.fitted(room * 9 // 16)
@@ -183,7 +182,7 @@ class Ledger:
         """Of documents and of files: each one's index, the count, and what all of a set have in common."""
         return [*((*shard, total) for shard, total in self.shards.items()), *filter(None, [self.file_shard])]
 
-    def join(self, other: "Ledger", texts: bool = True) -> None:
+    def join(self, other: Ledger, texts: bool = True) -> None:
         """Add what another model of this size has read."""
         if texts:
             self.texts, self.places = self.texts | other.texts, self.places | other.places
@@ -278,13 +277,13 @@ def unpack_entries(data: bytes) -> list[Entry]:
     ]
 
 
-def renew(entries: dict[int, Value], key: int, value: Value) -> None:
+def renew[Value](entries: dict[int, Value], key: int, value: Value) -> None:
     """Set an entry and make it the newest."""
     entries.pop(key, None)
     entries[key] = value
 
 
-def _update(entries: dict[int, Value], changes: dict[int, Value | None]) -> None:
+def _update[Value](entries: dict[int, Value], changes: dict[int, Value | None]) -> None:
     for key, value in changes.items():
         entries.pop(key, None)
         if value is not None:

@@ -62,7 +62,7 @@ class Overflow:
         self._table: U32 = np.frombuffer(saved.table, "<u4").reshape(-1, _CELL).copy()
 
     @classmethod
-    def within(cls, room: int) -> "Overflow":
+    def within(cls, room: int) -> Overflow:
         """Two thirds of the bytes are the filter's."""
         third = 4 * _CELL * _COPIES
         return cls(SavedOverflow(bytes(room * 2 // 3), bytes(room // 3 // third * third)))
@@ -71,7 +71,7 @@ class Overflow:
     def size(self) -> int:
         return len(self.filter.bits) // 8 + self._table.nbytes
 
-    def fitted(self, room: int) -> "Overflow":
+    def fitted(self, room: int) -> Overflow:
         """This, if it fits. Otherwise one that may hold anything, so that a file without an entry is in doubt."""
         if self.size <= room:
             return self
@@ -97,7 +97,7 @@ class Overflow:
             _apply(np.subtract, self._table, _sealed([text]))
             self.count = max(self.count - 1, 0)
 
-    def join(self, other: "Overflow") -> None:
+    def join(self, other: Overflow) -> None:
         if self.size != other.size:  # one of the models has been resized
             return self._give_up(other.count, other.largest)
         self.filter.bits |= other.filter.bits

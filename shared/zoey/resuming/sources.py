@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,8 @@ from zoey.text.chunks import Chunk, Position, chunks, passages
 from zoey.text.codec import Tokenizer
 from zoey.text.windows import Window, windows
 
-Ids: TypeAlias = NDArray[np.integer[Any]] | Sequence[int]
-Inputs: TypeAlias = Files | os.PathLike[str] | Iterable[str] | Iterable[Ids]
+type Ids = NDArray[np.integer[Any]] | Sequence[int]
+type Inputs = Files | os.PathLike[str] | Iterable[str] | Iterable[Ids]
 
 log = logging.getLogger("zoey")
 
@@ -61,7 +61,7 @@ def open_source(
     passes: int | None,
     if_unsure: str,
     leave_out: Collection[Path],
-) -> "Source":
+) -> Source:
     passes = _checked(passes, if_unsure)
     if not isinstance(documents := _documents_or_files(inputs), Files):
         return MemorySource(documents, tokenizer, passes)
@@ -74,7 +74,7 @@ def open_source(
 
 def open_files(
     files: Files, ledger: Ledger, tokenizer: Tokenizer, passes: int | None, if_unsure: str, leave_out: Collection[Path]
-) -> "FileSource":
+) -> FileSource:
     return FileSource(Listing(files, leave_out), ledger, tokenizer, _checked(passes, if_unsure), if_unsure)
 
 

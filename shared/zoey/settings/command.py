@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperOption
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Command(TyperCommand):
@@ -31,5 +29,5 @@ class App(typer.Typer):
             context_settings={"help_option_names": ["-h", "--help"]},
         )
 
-    def command(self, *arguments: Any, **options: Any) -> Callable[[Function], Function]:
+    def command[Function: Callable[..., Any]](self, *arguments: Any, **options: Any) -> Callable[[Function], Function]:
         return super().command(*arguments, cls=Command, **options)

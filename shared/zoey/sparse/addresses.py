@@ -8,7 +8,7 @@ A bucket is one or more lines of 16 cells. A value has one home line in it, so a
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,8 @@ BLOCK = np.dtype([
     ("bucket", *_BY_HEAD), ("home", *_BY_HEAD),  # the first cells of its context's bucket, and of its line
     ("key", *_BY_HEAD),  # its cell, without a count
 ])  # fmt: skip
-Block: TypeAlias = Any
-Blocks: TypeAlias = Any
+type Block = Any
+type Blocks = Any
 RUN = 4  # blocks that are addressed together, so that the CPU can overlap their work
 RING = 2 * RUN
 

@@ -6,7 +6,7 @@ the text: English fills the map with short contexts, and a language that is spel
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -26,8 +26,8 @@ ROW = np.dtype([
     ("first_tag", "i8"), ("tags", "i8"),
     ("role", "u8", 2),  # the first 64 trits of its role's vector, as two bit planes
 ])  # fmt: skip
-Rows: TypeAlias = NDArray[np.void]
-Row: TypeAlias = Any
+type Rows = NDArray[np.void]
+type Row = Any
 K1 = 0  # the first row
 
 ROW_BYTES = 2 * GROUP_WIDTH  # of the swarm's table
@@ -61,7 +61,7 @@ class Layout(Struct, frozen=True):
             raise ValueError("its token table is not made of whole buckets")
 
     @classmethod
-    def within(cls, budget: int, vocabulary: int, half_life: int = 0, like: "Layout | None" = None) -> "Layout | None":
+    def within(cls, budget: int, vocabulary: int, half_life: int = 0, like: Layout | None = None) -> Layout | None:
         """That of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it.
 
         It has the heads and the swarm of a new model, or those that the one which it is `like` has.

@@ -7,7 +7,7 @@ Weights are saved in fixed point and rounded after every window, so a loaded mod
 """
 
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,9 +55,9 @@ READING = np.dtype([("choices", "f4", (2, LANES)), ("states", "u1", (LAST_SPELLI
 WORKINGS = np.dtype([("estimates", "f4", (2, HALF, LANES)), ("trust", "f4", (2, HALF, LANES))])
 # For each choice: a row of the states, and the table of weights that it selects from.
 SELECTOR = np.dtype([("state", "i4", 2), ("table", "i4", 2)])
-Reading: TypeAlias = Any
-Workings: TypeAlias = Any
-Selectors: TypeAlias = NDArray[np.void]
+type Reading = Any
+type Workings = Any
+type Selectors = NDArray[np.void]
 
 _MOST_SELECTORS = 2 * HALF + 2
 FIRST_RATE = 0.05  # of a row that has no wear

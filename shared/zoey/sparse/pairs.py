@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
     tokens: Tokens
     counts: U8  # as cells hold them
 
-    def only(self, chosen: Bools) -> "Pairs":
+    def only(self, chosen: Bools) -> Pairs:
         places = np.flatnonzero(chosen)
         return Pairs(self.lasts.take(places), self.tokens.take(places), self.counts.take(places))
 

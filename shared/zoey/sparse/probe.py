@@ -5,7 +5,7 @@ occurred, and its tallies lie at that number. So a new n-gram needs no room of i
 needs no search. Only where a known context gets a second follower does a hash table come in.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ _CHAIN = np.array([
 
 # What the probe knew of a run's tokens: the tallies of their numbers, by kind and lane.
 EVIDENCE = np.dtype([("tallies", "u4", (3, HALF, RUN + LANES))])
-Evidence: TypeAlias = Any
+type Evidence = Any
 
 NO_TOKEN = MOST_IDS + 1  # stands for a token of some group that has not occurred
 

@@ -11,7 +11,7 @@ class About(Struct, frozen=True, omit_defaults=True):
     description: str = ""
     licence: str = ""
 
-    def changed(self, description: str | None, licence: str | None) -> "About":
+    def changed(self, description: str | None, licence: str | None) -> About:
         """None leaves one as it is."""
         new = About(
             self.description if description is None else description, self.licence if licence is None else licence

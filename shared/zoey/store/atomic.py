@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
+lazy import filelock
+
 from zoey.errors import ModelError
 from zoey.store.permissions import NONE, Barriers, barriers_of, widest_mode
 
@@ -23,8 +25,6 @@ class Writer:
         self._lock, self._temporary = (self.path.parent / f".{self.path.name}.{end}" for end in ("lock", "tmp"))
 
     def __enter__(self) -> Self:
-        import filelock  # which a command that only reads need not wait for
-
         with self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             while True:

@@ -13,14 +13,16 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
+
+lazy import filelock
 
 from zoey.arrays import aligned_zeros
 from zoey.store.permissions import PRIVATE_FOLDER
 
 SHARED_ABOVE = 16 << 20  # bytes; below it a copy is small beside the process that holds it
 
-Hold: TypeAlias = Callable[[BinaryIO], memoryview]  # one of the three ways below
+type Hold = Callable[[BinaryIO], memoryview]  # one of the three ways below
 
 
 def identity(file: BinaryIO) -> str:
@@ -56,8 +58,6 @@ def shared_copy(file: BinaryIO) -> memoryview:
 @contextlib.contextmanager
 def _links() -> Iterator[Path]:
     """The folder of links, locked, so that processes which start together make one copy."""
-    import filelock  # which a small model need not wait for
-
     folder = Path(tempfile.gettempdir()) / f"zoey-models-{os.geteuid()}"
     folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
     held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from zoey.errors import ModelError
 
@@ -20,7 +20,7 @@ class Barrier(NamedTuple):
     group: int | None  # the one whose members pass, if any
 
 
-Barriers: TypeAlias = frozenset[Barrier]
+type Barriers = frozenset[Barrier]
 NONE: Barriers = frozenset()
 OWNER_ALONE: Barriers = frozenset([Barrier(None, None)])
 

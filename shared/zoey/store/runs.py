@@ -51,7 +51,7 @@ def checkpoints(folder: Path) -> list[Path]:
     own = folder if (folder / LATEST).is_file() else folder / CHECKPOINTS
     try:
         found = sorted(((age, path) for path in own.iterdir() if (age := age_of(path.name))), reverse=True)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     return [path for _, path in found]
 

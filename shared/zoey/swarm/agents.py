@@ -59,7 +59,7 @@ class Swarm:
             self.scores = list(scores)
 
     @classmethod
-    def spawn(cls, make_up: MakeUp, random: Generator) -> "Swarm":
+    def spawn(cls, make_up: MakeUp, random: Generator) -> Swarm:
         return cls(
             [brainfuck.spawn(random) for _ in range(make_up.brainfuck)], [dsl.spawn(random) for _ in range(make_up.dsl)]
         )

@@ -22,5 +22,5 @@ class Run(NamedTuple):
     stop: Stop
 
     @classmethod
-    def of(cls, output: U8, written: int, steps: int, stop: int) -> "Run":
+    def of(cls, output: U8, written: int, steps: int, stop: int) -> Run:
         return cls(output[:written].tobytes(), steps, _STOPS[stop])

@@ -26,7 +26,7 @@ class Scores(NamedTuple):
     wrong_pressure: F64  # its largest mass on any other row
     rank: I64  # of the best of the burst's tokens, with ties against it
 
-    def first(self, count: int) -> "Scores":
+    def first(self, count: int) -> Scores:
         return Scores._make(each[:count] for each in self)
 
 

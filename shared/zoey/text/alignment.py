@@ -33,7 +33,7 @@ class Logprob(Struct, gc=False):
     token: str | None = None
     logprob: float | None = None
     bytes: _Bytes | None = None
-    top_logprobs: "list[Logprob] | None" = None
+    top_logprobs: list[Logprob] | None = None
 
 
 class Reply(str):

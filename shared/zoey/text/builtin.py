@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import gigatoken
+lazy from tiktoken import Encoding
+lazy from tiktoken_ext.openai_public import r50k_pat_str
 
 from zoey.arrays import Tokens
 from zoey.text.codec import BOUNDARY, Tokenizer, TokenizerId
@@ -41,9 +44,6 @@ class Gpt2(Tokenizer):
 
     @functools.cached_property
     def tiktoken(self) -> Any:
-        from tiktoken import Encoding
-        from tiktoken_ext.openai_public import r50k_pat_str
-
         ranks = dict(zip(self.token_bytes, range(self.end), strict=False))
         return Encoding("gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={BOUNDARY: self.end})
 
@@ -55,8 +55,6 @@ class Gpt2(Tokenizer):
         with self._turn:  # gigatoken takes one thread at a time
             self._left -= len(text)
             if self._left < 0 or not self._bulk:
-                import gigatoken
-
                 self._bulk = gigatoken.Tokenizer.from_tiktoken(_RANKS, "gpt2", {BOUNDARY: self.end}).encode
                 self._left = _RENEWAL
             return self._bulk(text)

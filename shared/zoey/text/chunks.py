@@ -50,7 +50,7 @@ class Chunk(NamedTuple):
         if self.text is None or tokenizer.unknown is None or tokenizer.unknown not in self.tokens:
             return None
         stretches = np.split(self.tokens, np.flatnonzero(self.tokens == tokenizer.end))
-        return [*map(tokenizer.lost, self.text.split(BOUNDARY), stretches)]
+        return [*map(tokenizer.lost, self.text.split(BOUNDARY), stretches, strict=False)]
 
 
 def passages(documents: Iterable[Iterable[str]], origin: Position, tokenizer: Tokenizer) -> Iterator[Passage]:

@@ -42,7 +42,7 @@ class TokenizerId(Struct, frozen=True, omit_defaults=True):
     def __str__(self) -> str:
         return f"{self.name} ({self.fingerprint}{', normalizing' * self.normalizes})"
 
-    def matches(self, other: "TokenizerId") -> bool:
+    def matches(self, other: TokenizerId) -> bool:
         return (self.fingerprint, self.normalizes) == (other.fingerprint, other.normalizes)
 
 
@@ -68,7 +68,7 @@ class Tokenizer(abc.ABC):
         return b""
 
     @property
-    def plain(self) -> "Tokenizer":
+    def plain(self) -> Tokenizer:
         """The same, without normalizing."""
         return self
 
@@ -104,7 +104,7 @@ class Tokenizer(abc.ABC):
         """The ids of pieces, with end-of-text for each BOUNDARY. The first `continues` a document, or starts one."""
         try:
             return self._encode(text, continues)
-        except (TypeError, UnicodeEncodeError):  # a lone surrogate, which becomes U+FFFD
+        except TypeError, UnicodeEncodeError:  # a lone surrogate, which becomes U+FFFD
             return self._encode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), continues)
 
     def pieces(self, parts: Iterable[str]) -> Iterator[str]:
@@ -164,7 +164,7 @@ class Tokenizer(abc.ABC):
     def __repr__(self) -> str:
         return f"<tokenizer {self.id} of {self.size:,} ids>"
 
-    def __deepcopy__(self, _: object) -> "Tokenizer":
+    def __deepcopy__(self, _: object) -> Tokenizer:
         return self
 
     def _cut(self, text: str, continues: bool) -> int:

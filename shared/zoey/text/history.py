@@ -32,7 +32,7 @@ class History:
         self.start, self.tail, self.reader = start, tail, reader
 
     @classmethod
-    def of(cls, tokens: Tokens, reader: Hashable = None) -> "History":
+    def of(cls, tokens: Tokens, reader: Hashable = None) -> History:
         """`tokens` has no end-of-text."""
         return cls(b"", tokens[-HISTORY:].tobytes(), reader)
 
@@ -45,8 +45,8 @@ class History:
         size = count * _ID.size
         return (self.tail if size <= len(self.tail) else self.start + self.tail)[-size:]
 
-    def extended(self, tokens: Tokens) -> "History":
+    def extended(self, tokens: Tokens) -> History:
         return History(self.start, self.tail + tokens[-HISTORY:].tobytes(), self.reader)
 
-    def then(self, token: int) -> "History":
+    def then(self, token: int) -> History:
         return History(self.start, self.tail + _ID.pack(token), self.reader)

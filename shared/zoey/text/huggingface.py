@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+lazy import tokenizers
 
 from zoey.arrays import I64, Tokens
 from zoey.errors import ModelError, brief
@@ -25,7 +26,7 @@ class JsonTokenizer(Tokenizer):
             self._token_bytes = definition.token_bytes()
         except msgspec.MsgspecError as error:
             raise ValueError(str(error)) from None
-        except (TypeError, LookupError, AttributeError):
+        except TypeError, LookupError, AttributeError:
             raise ValueError("it is not laid out as a tokenizer.json is") from None
         self.size, self.end, self._name, self._packed = definition.size, definition.end, name, packed
         self.unknown = definition.unknown if definition.unknown != self.end else None
@@ -57,8 +58,6 @@ class JsonTokenizer(Tokenizer):
 
     @functools.cached_property
     def _library(self) -> Any:
-        import tokenizers
-
         try:
             loaded: Any = tokenizers.Tokenizer.from_str(self._definition.for_plain_text())
             return loaded.compile() if hasattr(loaded, "compile") else loaded  # from version 1.0 on
@@ -87,7 +86,7 @@ class JsonTokenizer(Tokenizer):
             if hasattr(library, "encode_batch_fast"):  # before 1.0
                 return [each.ids for each in library.encode_batch_fast(texts, add_special_tokens=False)]
             return [np.from_dlpack(library.encode(text, add_special_tokens=False).ids_dlpack) for text in texts]
-        except (TypeError, UnicodeEncodeError):
+        except TypeError, UnicodeEncodeError:
             raise
         except Exception as error:  # such as a word that it lacks, with no token for the unknown
             raise ModelError(f"the tokenizer {self._name} cannot take this text: {brief(error)}") from None

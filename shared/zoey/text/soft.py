@@ -19,12 +19,12 @@ class Soft(NamedTuple):
     probabilities: F32
 
     @classmethod
-    def of(cls, alternatives: Alternatives) -> "Soft":
+    def of(cls, alternatives: Alternatives) -> Soft:
         rows = [(place, *each) for place in sorted(alternatives) for each in alternatives[place]]
         places, tokens, probabilities = zip(*rows, strict=True) if rows else ((), (), ())
         return cls(np.array(places, np.int64), np.array(tokens, np.uint32), np.array(probabilities, np.float32))
 
-    def between(self, start: int, end: int, shift: int = 0) -> "Soft":
+    def between(self, start: int, end: int, shift: int = 0) -> Soft:
         """Those of some places, which are then moved on by `shift`."""
         first, last = self.places.searchsorted([start, end]) if len(self.places) else (0, 0)
         return (
@@ -33,7 +33,7 @@ class Soft(NamedTuple):
             else NONE
         )
 
-    def then(self, later: "Soft") -> "Soft":
+    def then(self, later: Soft) -> Soft:
         if not len(later.places):
             return self
         return Soft(
@@ -42,7 +42,7 @@ class Soft(NamedTuple):
             np.append(self.probabilities, later.probabilities),
         )
 
-    def with_sampled(self, text: Tokens) -> "Soft":
+    def with_sampled(self, text: Tokens) -> Soft:
         """Where a place's own token is not among its alternatives, it counts as certain."""
         if not len(self.places):
             return self

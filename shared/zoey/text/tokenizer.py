@@ -5,9 +5,9 @@ import os
 import re
 import textwrap
 from pathlib import Path
-from typing import TypeAlias
 
 from msgspec.structs import replace
+lazy from huggingface_hub import hf_hub_download
 
 from zoey.errors import OptionError, brief
 from zoey.text.builtin import BUILT_IN, GPT2
@@ -15,7 +15,7 @@ from zoey.text.codec import Tokenizer, TokenizerId
 from zoey.text.huggingface import LARGEST_JSON, LARGEST_PACKED, JsonTokenizer, unpacked
 from zoey.text.normalizing import Normalizing
 
-Named: TypeAlias = str | os.PathLike[str] | Tokenizer
+type Named = str | os.PathLike[str] | Tokenizer
 
 _FILE = "tokenizer.json"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)")
@@ -67,8 +67,6 @@ def carried(named: TokenizerId, packed: bytes) -> Tokenizer:
 
 
 def _downloaded(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download  # slow to import
-
     try:
         return Path(hf_hub_download(repository, _FILE))
     except Exception as error:  # the client passes on whatever the network causes

@@ -36,7 +36,7 @@ class Weights:
     roles: Trits
 
     @classmethod
-    def new(cls, dimensions: int) -> "Weights":
+    def new(cls, dimensions: int) -> Weights:
         if dimensions not in DIMENSION_RANGE:
             raise OptionError(
                 f"dimensions must be from {DIMENSION_RANGE[0]} to {DIMENSION_RANGE[-1]}, not {dimensions}"
@@ -48,7 +48,7 @@ class Weights:
     def dimensions(self) -> int:
         return self.roles.shape[1]
 
-    def extended(self, symbols: Iterable[str]) -> "Weights":
+    def extended(self, symbols: Iterable[str]) -> Weights:
         """A copy that also has these symbols, as far as there is room."""
         known = tuple(dict.fromkeys([*self.symbols, *symbols]))[:MOST_SYMBOLS]
         seeds = [symbol_seed(symbol, order) for order, symbol in enumerate(known, 1) if order > len(self.symbols)]

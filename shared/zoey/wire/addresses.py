@@ -18,7 +18,7 @@ def is_loopback(host: str) -> bool:
 def can_listen(host: str, port: int) -> bool:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True
 

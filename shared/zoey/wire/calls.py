@@ -5,13 +5,11 @@ import concurrent.futures
 import contextlib
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
 from zoey.errors import OptionError
-
-Result = TypeVar("Result")
 
 MOST_TEXT_BYTES = 4 << 20
 MOST_LONG_CALLS = 64  # so that streams and waits always leave threads for short calls
@@ -44,7 +42,7 @@ class Call:
             raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
 
 
-async def uninterrupted(job: Coroutine[Any, Any, Result]) -> Result:
+async def uninterrupted[Result](job: Coroutine[Any, Any, Result]) -> Result:
     """A job that goes on to its end, even if its caller gives up."""
     return await asyncio.shield(job)
 

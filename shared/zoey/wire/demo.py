@@ -6,6 +6,7 @@ there is no demo any more, and the trainer lets no peer of the one kind talk to 
 
 import json
 from pathlib import Path
+lazy from pydoc_data.topics import topics
 
 from zoey.errors import OptionError
 from zoey.store import runs
@@ -21,8 +22,6 @@ def is_real(folder: Path) -> bool:
 
 def write_text(folder: Path) -> Path:
     """Python's reference manual, which every Python has."""
-    from pydoc_data.topics import topics
-
     path = folder / FOLDER / "manual.jsonl"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

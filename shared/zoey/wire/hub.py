@@ -74,7 +74,7 @@ class Hub:
         self._node.notify()
         log.log(logging.DEBUG if ended.fault else logging.INFO, "%s %s left: %s", offer.role, offer.name, ended.reason)
 
-    async def _count_handshakes(self, monitor: "zmq.asyncio.Socket") -> None:
+    async def _count_handshakes(self, monitor: zmq.asyncio.Socket) -> None:
         while True:
             event = parse_monitor_message(await monitor.recv_multipart())["event"]
             broken = event == zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL and not self._node.secret

@@ -11,7 +11,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import zmq
 
@@ -20,8 +19,6 @@ from zoey.text.terminal import encodable
 from zoey.wire import messages
 from zoey.wire.messages import Goodbye, Heartbeat, Message, Refused
 from zoey.wire.sockets import QUEUE
-
-Expected = TypeVar("Expected", bound=Message)
 
 log = logging.getLogger("zoey")
 TICK = 0.25  # seconds between heartbeats, and between looks at conditions that depend on time
@@ -97,7 +94,7 @@ class Link:
         if self.ended:
             raise LinkLost
 
-    async def receive(self, *expected: type[Expected]) -> Expected:
+    async def receive[Expected: Message](self, *expected: type[Expected]) -> Expected:
         await self.until(lambda: self._inbox)
         message = self._inbox.popleft()
         if not isinstance(message, expected):

@@ -1,6 +1,6 @@
 """Every message that travels over ZeroMQ, and the one codec. docs/wire.md describes the conversations."""
 
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ PIECE_BYTES = 1 << 20
 JOB_QUERIES = 512
 
 Name = Annotated[str, Meta(max_length=200)]
-Place: TypeAlias = tuple[Count, Count, Count]  # a Position
+type Place = tuple[Count, Count, Count]  # a Position
 Cause = Literal["garbage", "oversized", "wrong_version", "unauthenticated", "out_of_turn", "bad_argument"]
 
 
@@ -251,7 +251,7 @@ class Result(Message, frozen=True):
     summary: bytes  # 32-bit histograms, or 64-bit floats
 
 
-AnyMessage: TypeAlias = (
+type AnyMessage = (
     Heartbeat | Goodbye
     | FilesOffer | WarehouseOffer | Start | Entries | Batch | Learnt | Hurry | HeldOut | Writing | Kept
     | StoreOffer | Claim | Holdings | Replaced | Snapshot | Piece | Credit | Rollback | Forget | Undone

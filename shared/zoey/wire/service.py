@@ -6,7 +6,7 @@ import concurrent.futures
 import logging
 import socket
 from collections.abc import Callable, Coroutine
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn
 
 import grpc
 
@@ -20,8 +20,6 @@ from zoey.wire.control import Control
 from zoey.wire.link import TICK, Node
 from zoey.wire.secret import service_secret
 from zoey.wire.telemetry import Metrics
-
-Result = TypeVar("Result")
 
 log = logging.getLogger("zoey")
 
@@ -58,14 +56,14 @@ class Service(abc.ABC):
     def ready(self) -> bool:
         """Its health stays SERVING from the first time that this is true."""
 
-    def spawn(self, job: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+    def spawn(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run beside `work`, until that returns. If it fails, so does the service."""
         task = self._tasks.create_task(job)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
         return task
 
-    def on_loop(self, function: Callable[[], Result]) -> Result:
+    def on_loop[Result](self, function: Callable[[], Result]) -> Result:
         """From another thread, read or change the service's state."""
 
         async def call() -> Result:
@@ -74,7 +72,7 @@ class Service(abc.ABC):
 
         return asyncio.run_coroutine_threadsafe(call(), self.loop).result()
 
-    def wait_for(self, job: Coroutine[Any, Any, Result], call: Call) -> Result:
+    def wait_for[Result](self, job: Coroutine[Any, Any, Result], call: Call) -> Result:
         """From a call's thread, wait for a job on the loop. It is cancelled if the caller gives up."""
         future = asyncio.run_coroutine_threadsafe(job, self.loop)
         try:
@@ -143,7 +141,7 @@ class Service(abc.ABC):
             ready, sound = now()
             await control.set_health(ready, sound)
 
-    async def unless_stopped(self, job: Coroutine[Any, Any, Result]) -> Result | None:
+    async def unless_stopped[Result](self, job: Coroutine[Any, Any, Result]) -> Result | None:
         """Wait for a job that is safe to abandon, such as warming up."""
         task = asyncio.create_task(job)
         task.add_done_callback(lambda _: self.node.notify())

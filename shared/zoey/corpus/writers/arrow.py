@@ -6,6 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+lazy import pyarrow
+lazy import pyarrow.ipc
+lazy import pyarrow.parquet
+
 from zoey.corpus.writers.base import Kind, Rows, SpoolingWriter, Writer
 from zoey.errors import InputError, brief, needs
 from zoey.inputs import records
@@ -30,9 +34,6 @@ class _Tables(Writer, abc.ABC):
         super().begin()
 
     def open(self, schema: Any) -> None:
-        import pyarrow.ipc
-        import pyarrow.parquet
-
         first, self.schema = self.first, schema
         with self._explained():
             if self.form.format == "parquet":
@@ -46,16 +47,12 @@ class _Tables(Writer, abc.ABC):
         self.closing.callback(self._output.close)
 
     def put(self, columns: list[Any]) -> None:
-        import pyarrow
-
         self._waiting.append(batch := pyarrow.record_batch(columns, schema=self.schema))
         self._bytes += batch.get_total_buffer_size()
         if self._bytes > _GROUP or self.form.format == "arrow":
             self.flush()
 
     def flush(self) -> None:
-        import pyarrow
-
         if self._waiting:
             with self._explained():
                 self._output.write_table(pyarrow.Table.from_batches(self._waiting))
@@ -63,8 +60,6 @@ class _Tables(Writer, abc.ABC):
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        import pyarrow
-
         try:
             yield
         except (pyarrow.ArrowNotImplementedError, pyarrow.ArrowInvalid) as error:
@@ -78,11 +73,11 @@ class ArrowWriter(_Tables):
     """From Parquet or Arrow. Rows never become Python's objects, so every type is kept."""
 
     first: ColumnReader
+    can_detach = True
+    _kept: list[list[Any]] | None = None  # in a fork
 
     def begin(self) -> None:
         super().begin()
-        import pyarrow
-
         self._own = schema = self.first.schema
         self.refuse_clash(schema.names, self.first.file)
         if self.form.format == "arrow" and (self.form.is_shared or self.first.format != "arrow"):
@@ -118,10 +113,21 @@ class ArrowWriter(_Tables):
         self._take()
         self.flush()
 
+    def detach(self) -> None:
+        self._runs, self._values, self._kept = [], [], []
+        self._edits.clear()
+
+    def detached(self) -> Any:
+        self._take()
+        return self._kept
+
+    def attach(self, output: Any) -> None:
+        self._take()
+        for columns in output:
+            self.put(columns)
+
     def _take(self) -> None:
         """Copy a batch's chosen rows. `take` knows fewer types than slicing does."""
-        import pyarrow
-
         if self._runs:
             columns = [
                 pyarrow.concat_arrays([each[start:end] for start, end in self._runs]) for each in self._columns()
@@ -131,14 +137,13 @@ class ArrowWriter(_Tables):
                 edited = [texts.get(place, text) for place, text in enumerate(column.to_pylist())]
                 columns[number] = pyarrow.array(edited, column.type)
             added = zip(zip(*self._values, strict=True), self.added.values(), strict=True)
-            self.put([*columns, *(pyarrow.array(values, _type(kind)) for values, kind in added)])
+            put = self.put if self._kept is None else self._kept.append
+            put([*columns, *(pyarrow.array(values, _type(kind)) for values, kind in added)])
         self._runs, self._values = [], []
         self._edits.clear()
 
     def _columns(self) -> list[Any]:
         """Those of another input may stand in another order, or have narrower types."""
-        import pyarrow
-
         batch, own = self._batch, self._own
         if batch.schema.equals(own):
             return batch.columns
@@ -160,8 +165,6 @@ class InferringWriter(_Tables, SpoolingWriter):
     """From a format without types. A field whose values have no type in common becomes text."""
 
     def end(self) -> None:
-        import pyarrow
-
         types = self._inferred() | {name: _type(kind) for name, kind in self.added.items()}
         self.open(pyarrow.schema((name, pyarrow.string() if kind is None else kind) for name, kind in types.items()))
         for rows in self.batches():
@@ -170,8 +173,6 @@ class InferringWriter(_Tables, SpoolingWriter):
 
     def _inferred(self) -> dict[str, Any]:
         """Each field's type, or None. A type that had to be widened is tried on the earlier batches too."""
-        import pyarrow
-
         types = dict.fromkeys((name for name in self.names if name not in self.added), pyarrow.null())
         widened = set[str]()
         for number, rows in enumerate(self.batches()):
@@ -182,7 +183,7 @@ class InferringWriter(_Tables, SpoolingWriter):
             for name in widened:
                 try:
                     _column(rows, name, types[name])
-                except (pyarrow.ArrowException, OverflowError):
+                except pyarrow.ArrowException, OverflowError:
                     types[name] = None
         return {
             name: None if kind is None or kind == pyarrow.null() or "struct<>" in str(kind) else kind
@@ -191,31 +192,25 @@ class InferringWriter(_Tables, SpoolingWriter):
 
 
 def _type(kind: Kind) -> Any:
-    import pyarrow
-
     if isinstance(kind, type):
         return pyarrow.type_for_alias(_TYPES[kind])
     return pyarrow.list_(pyarrow.struct([(name, _type(each)) for name, each in kind.items()]))
 
 
 def _common_type(rows: Rows, name: str, earlier: Any) -> Any:
-    import pyarrow
-
     values = [row.get(name) for row in rows]
     try:
         if str(pyarrow.infer_type(values)).count(":") > _MOST_FIELDS:
             return None
         schemas = [pyarrow.schema([(name, kind)]) for kind in (earlier, pyarrow.array(values).type)]
         kind = pyarrow.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except (pyarrow.ArrowException, OverflowError, UnicodeError):
+    except pyarrow.ArrowException, OverflowError, UnicodeError:
         return None
     is_mixed = kind != pyarrow.bool_() and bool in map(type, values)  # pyarrow would make numbers of them
     return None if is_mixed or str(kind).count(":") > _MOST_FIELDS else kind
 
 
 def _column(rows: Rows, name: str, kind: Any) -> Any:
-    import pyarrow
-
     values = [row.get(name) for row in rows]
     if kind is None:
         texts = (each if each is None or type(each) is str else records.to_json(each) for each in values)

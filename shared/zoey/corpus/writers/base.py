@@ -35,6 +35,8 @@ class Form(NamedTuple):
 class Writer(abc.ABC):
     """`added` has the new fields and their types. `first` is the reader whose header or schema the output takes."""
 
+    can_detach = False
+
     def __init__(self, file: BinaryIO, form: Form, added: Mapping[str, Kind], first: Reader) -> None:
         self.file, self.form, self.added, self.first = file, form, added, first
         self.closing = contextlib.ExitStack()
@@ -70,6 +72,19 @@ class Writer(abc.ABC):
 
     def end(self) -> None:  # noqa: B027
         """Write what stands after the last."""
+
+    def detach(self) -> None:
+        """In a fork: from now on, keep what is written for `detached` to give."""
+        self._left = getattr(self, "_left", self.file)  # kept, or it would be flushed and closed
+        self.file = io.BytesIO()
+
+    def detached(self) -> Any:
+        assert isinstance(self.file, io.BytesIO)
+        return self.file.getvalue()
+
+    def attach(self, output: Any) -> None:
+        """Write what a fork's `detached` gave."""
+        self.file.write(output)
 
     def refuse_clash(self, names: Collection[str], place: str) -> None:
         if clash := self.added.keys() & names:

@@ -15,7 +15,7 @@ _BY_LINE = ("jsonl", "lines", "parquet", "arrow")  # the formats whose bad recor
 
 
 class JsonLinesWriter(Writer):
-    ending = b"}\n"
+    ending, can_detach = b"}\n", True
 
     def begin(self) -> None:
         names = (records.to_json(name).replace("%", "%%") for name in self.added)
@@ -48,7 +48,7 @@ class JsonLinesWriter(Writer):
 class JsonWriter(JsonLinesWriter):
     """An array, unless its input was objects that follow each other."""
 
-    ending = b"}"
+    ending, can_detach = b"}", False
 
     def begin(self) -> None:
         super().begin()

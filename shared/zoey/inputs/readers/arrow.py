@@ -10,6 +10,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+lazy import pyarrow
+lazy import pyarrow.ipc
+lazy import pyarrow.parquet
+
 from zoey.errors import InputError, brief, needs
 from zoey.inputs import records
 from zoey.inputs.containers import UNDECODABLE, BadFile, Content
@@ -19,7 +23,7 @@ from zoey.inputs.formats import TITLES
 from zoey.inputs.readers.implied import Implied
 from zoey.inputs.records import BadRecord
 
-_MOST_ROWS, _BYTES = 512, 1 << 22  # of a batch
+_MOST_ROWS, _BYTES = 2048, 1 << 20  # of a batch
 _CODECS = {"lz4": b"\0\x04\x22\x4d\x18", "zstd": b"\0\x28\xb5\x2f\xfd"}
 _SAMPLE = 16  # rows in which text is looked for, for advice
 
@@ -56,23 +60,34 @@ class ColumnReader(Reader, abc.ABC):
         """With at least those columns."""
 
     def read(self) -> Iterator[Document]:
-        dealer, text_of, numbers = self.dealer, self.fields.text_of, itertools.count(1)
+        return itertools.chain.from_iterable(map(self.read_block, self._blocks))
+
+    def blocks(self) -> Iterator[tuple[int, Any]]:
+        return self._blocks
+
+    @functools.cached_property
+    def _blocks(self) -> Iterator[tuple[int, Any]]:
+        """Each batch, with the number of its first row."""
+        number, is_whole = 1, self.task.keeping != "text"
         with self._explained():
-            is_whole = self.task.keeping != "text"
             for batch in map(self._implied.added_to, self._batches(None)) if is_whole else self._batches(self._needed):
-                for index, row in enumerate(self._converted(batch.select(self._needed), decoding=True)):
-                    try:
-                        if isinstance(row, BadRecord):
-                            raise row
-                        text = text_of(row)
-                    except BadRecord as error:
-                        number = next(numbers)
-                        if dealer.takes(""):
-                            yield from self.bad(error, number, (batch, index))
-                    else:
-                        number = next(numbers)
-                        if dealer.takes(text):
-                            yield Document([text], self, number, row, (batch, index), dealer.shard)
+                yield number, batch
+                number += len(batch)
+
+    def read_block(self, block: tuple[int, Any]) -> Iterator[Document]:
+        (first, batch), dealer, text_of = block, self.dealer, self.fields.text_of
+        with self._explained():
+            for index, row in enumerate(self._converted(batch.select(self._needed), decoding=True)):
+                try:
+                    if isinstance(row, BadRecord):
+                        raise row
+                    text = text_of(row)
+                except BadRecord as error:
+                    if dealer.takes(""):
+                        yield from self.bad(error, first + index, (batch, index))
+                else:
+                    if dealer.takes(text):
+                        yield Document([text], self, first + index, row, (batch, index), dealer.shard)
 
     def record(self, document: Document) -> dict[str, Any]:
         """Documents are asked for in their order."""
@@ -144,8 +159,6 @@ class ColumnReader(Reader, abc.ABC):
 
     def _converted(self, batch: Any, decoding: bool) -> Iterator[Row]:
         """Rows as Python's objects. With `decoding`, bytes are text. A batch with a bad row is halved to find it."""
-        import pyarrow
-
         cause = records.too_large(f"{records.MOST_VALUES:,} names and values")
         if sum(map(_values, batch.columns)) <= records.MOST_VALUES:
             try:
@@ -169,8 +182,6 @@ class ColumnReader(Reader, abc.ABC):
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        import pyarrow
-
         try:
             yield
         except pyarrow.ArrowNotImplementedError as error:
@@ -185,9 +196,9 @@ class ColumnReader(Reader, abc.ABC):
 
 
 class ParquetReader(ColumnReader):
-    def _open(self) -> None:
-        import pyarrow.parquet
+    has_blocks = True  # an Arrow file's batches are slices, each of which would be pickled with its whole
 
+    def _open(self) -> None:
         # Without a buffer, each column of a row group would be read whole.
         opened = functools.partial(pyarrow.parquet.ParquetFile, self._seekable(), buffer_size=1 << 20, pre_buffer=False)
         self.parquet = opened()
@@ -203,8 +214,6 @@ class ParquetReader(ColumnReader):
 
     def _fits_nanoseconds(self, coarse: Any) -> bool:
         """pyarrow reads Spark's old timestamps as nanoseconds, so a date such as 9999-12-31 would wrap around."""
-        import pyarrow
-
         try:
             for batch in coarse.iter_batches(columns=self._old_times):
                 for name, column in zip(batch.schema.names, batch.columns, strict=True):
@@ -235,8 +244,6 @@ class ArrowReader(ColumnReader):
     """Both of Arrow's forms: the file, which Feather is too, and the stream, which `datasets` saves."""
 
     def _open(self) -> None:
-        import pyarrow.ipc
-
         self.is_stream = not self.content.head.startswith(b"ARROW1")
         self._source = self.content.stream if self.is_stream else self._seekable()
         self._ipc = (pyarrow.ipc.open_stream if self.is_stream else pyarrow.ipc.open_file)(self._source)
@@ -251,8 +258,6 @@ class ArrowReader(ColumnReader):
             yield from (batch[start : start + rows] for start in range(0, len(batch), rows))
 
     def _from_file(self, columns: list[str] | None) -> Iterator[Any]:
-        import pyarrow.ipc
-
         options = pyarrow.ipc.IpcReadOptions(included_fields=[*map(self.schema.names.index, columns or ())])
         file = pyarrow.ipc.open_file(self._source, options=options)
         for number in range(file.num_record_batches):
@@ -274,8 +279,6 @@ def _plain(column: Any) -> Any:
 
 
 def _without_times(kind: Any) -> Any:
-    import pyarrow
-
     types, inner = pyarrow.types, [kind.field(number) for number in range(kind.num_fields)]
     inner = [field.with_type(_without_times(field.type)) for field in inner]
     if types.is_map(kind):
@@ -299,8 +302,6 @@ def _decoded(value: Any, encoding: str) -> Any:
 
 def _values(column: Any) -> int:
     """How many objects a column would become."""
-    import pyarrow
-
     if pyarrow.types.is_struct(column.type):
         return len(column) + sum(map(_values, column.flatten()))
     if pyarrow.types.is_map(column.type):

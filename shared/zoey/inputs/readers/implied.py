@@ -5,13 +5,13 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
 
+lazy import pyarrow
+
 
 class Implied:
     """A named index that pandas has stored as a range; and Hive's partitions, in `folders` such as lang=en/."""
 
     def __init__(self, schema: Any, folders: PurePath) -> None:
-        import pyarrow
-
         pandas = schema.pandas_metadata or {}
         index, *others = pandas.get("index_columns") or [None]
         is_range = isinstance(index, dict) and isinstance(index.get("name"), str) and not others
@@ -34,8 +34,6 @@ class Implied:
 
     def added_to(self, batch: Any) -> Any:
         """Batches come in their order."""
-        import pyarrow
-
         columns = [pyarrow.array([value] * len(batch), "string") for value in self._partitions]
         if self._range:
             start, step = self._range["start"], self._range["step"]

@@ -1,6 +1,7 @@
 """JSON Lines; and JSON, as an array of records or as objects of several lines each. A record's `raw` is its text."""
 
 import functools
+import io
 import itertools
 import json
 import re
@@ -22,10 +23,26 @@ _SPACES = re.compile(f"[{_SPACE}]*")
 
 
 class JsonLinesReader(Reader):
+    _number = 1  # of the next line
+
+    @property
+    def has_blocks(self) -> bool:  # type: ignore[override]
+        return self.format == "jsonl" and self.content.has_plain_lines
+
     def read(self) -> Iterator[Document]:
-        dealer, text_of = self.dealer, self.fields.text_of
-        parts = iter(functools.partial(self.content.lines().readline, PIECE), "")
-        for number, raw in enumerate(parts, 1):
+        return self._read_lines(self.content.lines(), self._number)
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
+        for block in self.content.blocks():
+            first, self._number = self._number, self._number + block.count(b"\n")
+            yield first, block
+
+    def read_block(self, block: tuple[int, bytes]) -> Iterator[Document]:
+        return self._read_lines(self.content.lines(io.BytesIO(block[1])), block[0])
+
+    def _read_lines(self, lines: io.TextIOWrapper, first: int) -> Iterator[Document]:
+        dealer, text_of, parts = self.dealer, self.fields.text_of, iter(functools.partial(lines.readline, PIECE), "")
+        for number, raw in enumerate(parts, first):
             if raw[-1] != "\n":  # a long line, or the last
                 held, excess = records.within_limits(raw, later := rest_of_line(raw, parts))
                 if excess:
@@ -75,7 +92,7 @@ class JsonReader(JsonLinesReader):
                     raise cursor.broken("Expecting ',' or ']'")
             cursor.skip()
 
-    def _document(self, cursor: "_Cursor") -> Iterable[Document]:
+    def _document(self, cursor: _Cursor) -> Iterable[Document]:
         number, value, raw = cursor.value()
         if not self.dealer.takes(raw):
             return ()

@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+lazy from warcio.recordloader import ArcWarcRecordLoader
+lazy from warcio.statusandheaders import StatusAndHeadersParser, StatusAndHeadersParserException
+
 from zoey.inputs import records
 from zoey.inputs.containers import HEAD, UNDECODABLE, BadFile, Content
 from zoey.inputs.documents import Document, Reader, Task
@@ -60,9 +63,6 @@ class WetReader(Reader):
 
         warcio's iterator takes a cut file for a whole one, so it is given one record's headers at a time.
         """
-        from warcio.recordloader import ArcWarcRecordLoader
-        from warcio.statusandheaders import StatusAndHeadersParser, StatusAndHeadersParserException
-
         parser, stream = StatusAndHeadersParser(ArcWarcRecordLoader.WARC_TYPES), self.content.stream
         while head := stream.readline(HEAD):
             if head.isspace():
@@ -75,7 +75,7 @@ class WetReader(Reader):
                 headers = parser.parse(io.BytesIO(head))
                 if (length := int(headers.get_header("Content-Length", ""))) < 0:
                     raise ValueError
-            except (StatusAndHeadersParserException, ValueError):
+            except StatusAndHeadersParserException, ValueError:
                 raise self._damaged() from None
             if (kind := headers.get_header("WARC-Type")) not in ("conversion", "warcinfo"):
                 what = "metadata (WAT)" if kind == "metadata" else "pages as they were fetched, with their HTML"

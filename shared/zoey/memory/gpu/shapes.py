@@ -1,7 +1,5 @@
 """What the two ways of reducing on torch agree on."""
 
-from typing import TypeAlias
-
 import torch
 
 WIDTH = 1024  # centred trits, padded with zeros
@@ -12,4 +10,4 @@ LAST_ID = (1 << ID_BITS) - 1
 
 # For each query, 32-bit: the top ids, their dots, the given tokens' dots and the bits of the log-sum-exp, so that one
 # copy brings them back. Then the histograms, if they were asked for.
-Reduced: TypeAlias = tuple[torch.Tensor, torch.Tensor | None]
+type Reduced = tuple[torch.Tensor, torch.Tensor | None]

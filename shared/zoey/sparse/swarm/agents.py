@@ -50,7 +50,7 @@ class Swarm:
 
     def programs(self) -> list[Program]:
         bits = (self._worth[_AGENTS] / np.log(2)).tolist()
-        return [*map(Program, map(programs.text_of, self._programs[_AGENTS]), bits)]
+        return [*map(Program, map(programs.text_of, self._programs[_AGENTS]), bits, strict=True)]
 
     def read(self, tokens: Tokens, entries: U16, start: int, hunches: F32) -> None:
         rows.read(self._pinned, tokens, entries, start, hunches)

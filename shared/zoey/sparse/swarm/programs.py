@@ -5,7 +5,7 @@ A term gives a token, its group, or a small number. A token is given as a `word`
 """
 
 import zlib
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _ORDINALS = ("last", "2nd last", "3rd last", "4th last")
 
 # A column for each agent: its term; how it names the last token, or 0 if it leaves that out; and a hash of its text.
 PROGRAMS = np.dtype([(name, "u4", LANES) for name in ("source", "events", "naming", "last", "salt")])
-Programs: TypeAlias = Any
+type Programs = Any
 
 
 class Term(NamedTuple):
