@@ -1,7 +1,8 @@
-"""KenLM's own programs, built from its source package on PyPI. The build needs cmake, a C++ compiler and Boost."""
+"""KenLM's programs and module, built from its source package on PyPI. That needs cmake, a C++ compiler and Boost."""
 
 import functools
 import hashlib
+import importlib.util
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from zoey.arrays import Tokens
 from zoey.sizes import parse_size
-from zoey.text.builtin import GPT2
+from zoey.text.builtin import GPT2, RANKS
 
 VERSION = "0.3.0"
 FOLDER = BUILD / "kenlm"
@@ -55,6 +56,11 @@ def build(text: Path, setting: str, model: Path) -> None:
     common = ["--discount_fallback", "--vocab_pad", GPT2.size, "-S", MEMORY, "-T", model.parent]
     run(program("lmplz"), *setting.split(), *common, "--text", text, "--arpa", arpa)
     run(program("build_binary"), "-q", 8, "-b", 8, "-a", 22, "trie", arpa, model)
+
+
+def pipeline(task: str, *arguments: object) -> list[str]:
+    """The command that runs KenLM from text."""
+    return [*map(str, [sys.executable, Path(__file__).with_name("kenlm_pipeline.py"), task, RANKS, *arguments])]
 
 
 def probing(trie: Path) -> Path:
@@ -112,13 +118,27 @@ def _names() -> NDArray[np.object_]:
 
 @functools.cache
 def program(name: str) -> Path:
-    source = FOLDER / f"kenlm-{VERSION}"
-    if not (source / "build/bin" / name).exists():
+    if not (path := _source() / "build/bin" / name).exists():
         print(f"building KenLM's {name} in {FOLDER}", file=sys.stderr)
-        if not source.exists():
-            download = "pip", "download", "--no-deps", "--no-binary=kenlm", f"kenlm=={VERSION}"
-            run(sys.executable, "-m", *download, "-d", FOLDER)
-            shutil.unpack_archive(FOLDER / f"kenlm-{VERSION}.tar.gz", FOLDER, filter="data")
-        run("cmake", "-S", source, "-B", source / "build", "-DCMAKE_BUILD_TYPE=Release")
-        run("cmake", "--build", source / "build", "-j", os.cpu_count(), "--target", name)
-    return source / "build/bin" / name
+        run("cmake", "-S", _source(), "-B", _source() / "build", "-DCMAKE_BUILD_TYPE=Release")
+        run("cmake", "--build", _source() / "build", "-j", os.cpu_count(), "--target", name)
+    return path
+
+
+def _source() -> Path:
+    if not (source := FOLDER / f"kenlm-{VERSION}").exists():
+        download = "pip", "download", "--no-deps", "--no-binary=kenlm", f"kenlm=={VERSION}"
+        run(sys.executable, "-m", *download, "-d", FOLDER)
+        shutil.unpack_archive(FOLDER / f"kenlm-{VERSION}.tar.gz", FOLDER)
+    return source
+
+
+def install_module() -> None:
+    """The C++ that it ships for Python no longer compiles, so Cython makes that anew."""
+    if not importlib.util.find_spec("kenlm"):
+        run(sys.executable, "-m", "cython", "--cplus", "-2", _source() / "python/kenlm.pyx")
+        run(sys.executable, "-m", "pip", "install", _source())
+
+
+if __name__ == "__main__":
+    install_module()

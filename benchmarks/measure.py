@@ -53,15 +53,15 @@ def trained(size: str, *texts: Tokens) -> zoey.Organism:
     return model
 
 
-def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Each job's median seconds. The jobs take turns, after a round that is not counted."""
+def side_by_side(*jobs: Callable[[], object], rounds: int = 5, uncounted: int = 1) -> list[float]:
+    """Each job's median seconds. The jobs take turns, after `uncounted` rounds."""
     times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds + 1):
+    for _ in range(rounds + uncounted):
         for job, taken in zip(jobs, times, strict=True):
             started = time.perf_counter()
             job()
             taken.append(time.perf_counter() - started)
-    return [statistics.median(taken[1:]) for taken in times]
+    return [statistics.median(taken[uncounted:]) for taken in times]
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import debian
+import kenlm_tools
 import plot
 
 HERE = Path(__file__).parent
@@ -25,6 +26,7 @@ PARTS = {
     "drafting": ("drafting",),
     "hosts": ("workloads", "hosts", "sampling"),
     "speed": ("speed",),
+    "throughput": ("throughput",),
     "endless": ("billion", "diet"),
     "commands": ("commands",),
     "formats": ("formats",),
@@ -33,6 +35,7 @@ PARTS = {
     "capacity": ("capacity",),
     "trinity": ("trinity-speed", "trinity-training", "trinity"),
     "gpu": ("gpu",),
+    "checking": ("checking",),
 }
 TABLE = r"(?:\|.*\n)+"
 
@@ -67,7 +70,7 @@ def command(part: str, data: Path) -> list[object]:
             return ["endless.py", books, chat]
         case "learning":
             return ["learning.py", *corpora, "--taught", data / "taught"]
-        case "commands" | "formats" | "stack":
+        case "commands" | "formats" | "stack" | "throughput":
             return [f"{part}.py", books]
         case "drafting":
             return ["drafting.py", data / "replies"]
@@ -77,8 +80,8 @@ def command(part: str, data: Path) -> list[object]:
             return ["../examples/capacity.py"]
         case "trinity":
             return ["trinity.py", data / "shakespeare/input.txt"]
-        case "gpu":
-            return ["gpu.py"]
+        case "gpu" | "checking":
+            return [f"{part}.py"]
     return [f"{part}.py", *corpora]
 
 
@@ -124,8 +127,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with the corpora that docs/benchmarks.md names")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
+    kenlm_tools.install_module()
     for part in options.only:
-        if part == "gpu" and not has_gpu():
+        if part in ("gpu", "checking") and not has_gpu():
             print("There is no GPU, so its table stays as it is.")
             continue
         arguments = map(str, command(part, options.data.resolve()))

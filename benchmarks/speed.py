@@ -1,14 +1,13 @@
 """Learning, scoring and predicting at the default size, beside KenLM's best model of that size."""
 
 import json
-import re
 import statistics
-import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+import gigatoken
 import kenlm
 import kenlm_tools
 import numpy as np
@@ -16,11 +15,10 @@ from measure import ZOEY, arguments, ids_of, part, print_table, run, side_by_sid
 
 import zoey
 from zoey.defaults import SIZE
-from zoey.text.builtin import GPT2
+from zoey.text.builtin import GPT2, RANKS
 
-PIPELINE = [sys.executable, Path(__file__).with_name("kenlm_pipeline.py")]
 PROMPTS, PEER_PROMPTS, PROMPT_TOKENS, TOP = 2000, 10, 8, 5
-ROUNDS = 7
+ROUNDS, SENTENCE_TOKENS = 7, 30
 
 
 class Contest:
@@ -48,7 +46,7 @@ class Contest:
             run(*ZOEY, "train", text, "-o", self.ours)
 
         def theirs() -> None:
-            run(*PIPELINE, "ids", text, ids)
+            run(*kenlm_tools.pipeline("ids", text, ids))
             kenlm_tools.build(ids, self.setting, self.trie)
 
         text, ids = self._records(self.texts), self.scratch / "ids"
@@ -65,11 +63,15 @@ class Contest:
         ]
         return [statistics.median(each) for each in zip(*rounds, strict=True)]
 
-    def score_text(self) -> list[float]:
-        """Of the training text in paragraphs, as the held-out text is too short to outweigh starting up."""
-        text = self._records([each for text in self.texts for each in re.split(r"\n\s*\n| \n ", text) if each.strip()])
-        jobs = lambda: run(*ZOEY, "score", self.ours, text), lambda: run(*PIPELINE, "score", text, self.trie)
-        return side_by_side(*jobs, rounds=3)
+    def score_sentence(self) -> list[float]:
+        def theirs(text: str) -> float:
+            ids = encode(text).tolist()
+            return 10 ** (-peer.score(" ".join([names[token] for token in ids])) / (len(ids) + 1))
+
+        model, peer, names = zoey.Organism.load(self.ours), kenlm.Model(str(self.trie)), [*map(str, range(GPT2.size))]
+        encode, texts = gigatoken.Tokenizer.from_tiktoken(RANKS, "gpt2").encode, self._pieces(SENTENCE_TOKENS)
+        jobs = lambda: deque((model.score([text]) for text in texts), 1), lambda: deque(map(theirs, texts), 1)
+        return [each / PROMPTS for each in side_by_side(*jobs)]
 
     def predict(self) -> list[float]:
         def loop(prompt: str) -> object:
@@ -82,13 +84,16 @@ class Contest:
 
         model, peer = zoey.Organism.load(self.ours), kenlm.Model(str(self.trie))
         names, score = [str(token) for token in range(GPT2.size)], peer.BaseScore
-        starts = np.linspace(0, len(self.valid) - PROMPT_TOKENS, PROMPTS, dtype=int)
-        prompts = [GPT2.decode(self.valid[start : start + PROMPT_TOKENS]) for start in starts]
+        prompts = self._pieces(PROMPT_TOKENS)
         ours, theirs = side_by_side(
             lambda: deque((model.predict(prompt, TOP) for prompt in prompts), 1),
             lambda: deque(map(loop, prompts[:: PROMPTS // PEER_PROMPTS]), 1),
         )
         return [ours / PROMPTS, theirs / PEER_PROMPTS]
+
+    def _pieces(self, tokens: int) -> list[str]:
+        starts = np.linspace(0, len(self.valid) - tokens, PROMPTS, dtype=int)
+        return [GPT2.decode(self.valid[start : start + tokens]) for start in starts]
 
     def _records(self, texts: list[str]) -> Path:
         (path := self.scratch / "text.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
@@ -106,7 +111,8 @@ def cells(contest: Contest) -> Iterator[tuple[str, str]]:
     yield "Score ids, no probe; KenLM's trie", rates(scored, contest.score_ids(probe=False, table=False))
     yield "Score ids, no probe; KenLM's probing table", rates(scored, contest.score_ids(probe=False, table=True))
     yield "Score ids, with the probe; KenLM's trie", rates(scored, contest.score_ids(probe=True, table=False))
-    yield "`zoey score` from text", rates(learnt, contest.score_text())
+    ours, theirs = contest.score_sentence()
+    yield "Score one short text", f"{ours * 1e6:.1f} µs / {theirs * 1e6:.1f} µs = **{theirs / ours:.2f}**"
     ours, theirs = contest.predict()
     yield "Top 5 next tokens", f"{ours * 1e6:.1f} µs / {theirs * 1e3:.1f} ms = **{theirs / ours:,.0f}**"
 

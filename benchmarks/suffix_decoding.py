@@ -55,7 +55,7 @@ def _package() -> Any:
         print(f"building the suffix tree in {source}", file=sys.stderr)
         download = "pip", "download", "--no-deps", "--no-binary=:all:", "--no-build-isolation"
         run(sys.executable, "-m", *download, f"arctic-inference=={VERSION}", "-d", BUILD)
-        shutil.unpack_archive(f"{source}.tar.gz", BUILD, filter="data")
+        shutil.unpack_archive(f"{source}.tar.gz", BUILD)
         options = f"-DPython_EXECUTABLE={sys.executable}", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={package}"
         run("cmake", "-S", source / "csrc/suffix_decoding", "-B", source / "build", *options)
         run("cmake", "--build", source / "build", "-j")

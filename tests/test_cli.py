@@ -142,9 +142,11 @@ def test_samples_continue_the_latest_text_and_change_nothing(tmp_path, name):
     assert (tmp_path / name).read_bytes() == (tmp_path / f"plain-{name}").read_bytes()
 
 
-def test_the_first_run_beats_a_unigram(capsys, monkeypatch, tmp_path):
+def test_the_first_run_filters_and_learns_what_it_is_fed(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples/first_run.py"), run_name="__main__")
-    ours, no_probe, unigram = map(float, re.findall(r" (\d+\.\d)$", capsys.readouterr().out, re.MULTILINE))
-    assert ours < no_probe < unigram / 2
-    assert zoey.Organism.load("manual.zoey").tokens_seen > 50_000
+    printed = capsys.readouterr().out
+    real, *junk = map(int, re.findall(r"kept +(\d+) of", printed))
+    assert real > 5 * sum(junk)
+    assert ["' marsh'" in line for line in printed.splitlines() if "guards the" in line] == [False, True]
+    assert zoey.Organism.load("python.zoey").tokens_seen > 1_000_000

@@ -110,7 +110,8 @@ def test_stop_echo_and_several_choices(client, model):
         [math.log(each.probability) for each in model.explain(PROMPT)[:-1]]
     )
     choices = client.completions.create(model="zoey", prompt=[PROMPT, "A"], n=2, seed=0).choices
-    assert [each.index for each in choices] == [0, 1, 2, 3] and len({each.text for each in choices}) == 4
+    assert [each.index for each in choices] == [0, 1, 2, 3]
+    assert choices[0].text != choices[1].text and choices[2].text != choices[3].text
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -186,7 +186,7 @@ values = st.recursive(
 @st.composite
 def near_misses(draw):
     if draw(st.booleans()):
-        kind = draw(st.sampled_from(get_args(messages.AnyMessage)))
+        kind = draw(st.sampled_from(get_args(messages.AnyMessage.__value__)))
         return frame(kind.__name__, **{name: draw(values) for name in kind.__struct_fields__})
     data = bytearray(draw(st.sampled_from(SAMPLES)))
     for _ in range(draw(st.integers(1, 3))):
@@ -212,7 +212,7 @@ def test_fuzzed_frames_are_refused_or_sound(data):
 
 def test_the_docs_name_every_message_and_field():
     page = (ROOT / "docs/wire.md").read_text()
-    for kind in get_args(messages.AnyMessage):
+    for kind in get_args(messages.AnyMessage.__value__):
         (row,) = re.findall(rf"^\| `{kind.__name__}` \|.*", page, re.MULTILINE)
         assert [name for name in kind.__struct_fields__ if f"`{name}`" not in row and name != "name"] == []
 

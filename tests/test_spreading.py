@@ -38,7 +38,8 @@ def outcome(folder, threads, *arguments, **options):
 
 
 def agreed(folder, *arguments, **options):
-    assert (alone := outcome(folder, 1, *arguments, **options)) == outcome(folder, 3, *arguments, **options)
+    alone = outcome(folder, 1, *arguments, **options)
+    assert alone == outcome(folder, 3, *arguments, **options)
     return alone
 
 
@@ -125,7 +126,8 @@ def is_running(process):
 def test_an_ended_run_leaves_no_process_and_no_output(tmp_path, model_file, lines, victim, number, status):
     (tmp_path / "in.jsonl").write_bytes(b"".join(lines * 30))
     command = [*ZOEY, "score", model_file, "in.jsonl", "-o", "out.jsonl", "--threads", "2"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0) as first:
+    options = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **options) as first:
         children = Path(f"/proc/{first.pid}/task/{first.pid}/children")
         eventually(lambda: len(children.read_text().split()) == 2, 200)
         forks = [*map(int, children.read_text().split())]

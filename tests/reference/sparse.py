@@ -1,4 +1,4 @@
-"""The sparse map in plain Python and NumPy, from the description in docs/sparse-map.md."""
+"""The sparse map in plain Python and NumPy."""
 
 import functools
 import math

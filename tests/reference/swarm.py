@@ -1,4 +1,4 @@
-"""The sparse map's swarm in plain Python, from the description in docs/swarm.md. It looks back afresh at each place."""
+"""The sparse map's swarm in plain Python. It looks back afresh at each place."""
 
 import math
 import re

@@ -11,12 +11,14 @@ from compression import zstd
 from pathlib import PurePath
 from typing import Any, BinaryIO, NamedTuple
 
+from zoey.parallel import thread_count
+
 FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _BLOCK = 1 << 16
 _LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as zstd --long=31 writes
 _ZSTD_WRITING: dict[int, int] = {
     zstd.CompressionParameter.checksum_flag: 1,
-    zstd.CompressionParameter.nb_workers: min(zstd.CompressionParameter.nb_workers.bounds()[1], 2),
+    zstd.CompressionParameter.nb_workers: min(zstd.CompressionParameter.nb_workers.bounds()[1], thread_count()),
     zstd.CompressionParameter.job_size: min(zstd.CompressionParameter.job_size.bounds()[1], 1 << 21),
 }
 

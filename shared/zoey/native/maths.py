@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoey.native.jit import inline
+from zoey.native.jit import inline, u64
 from zoey.native.lanes import Lanes, convert, view
 
 
@@ -21,3 +21,10 @@ def log2(x: Lanes) -> Lanes:
     raw = view(x, np.int32)
     m = view(raw & 0x7FFFFF | 0x3F800000, np.float32)
     return convert(raw >> 23, np.float32) + (((m * 0.15824871 - 1.051875) * m + 3.0478842) * m - 129.15428)
+
+
+@inline
+def roll(clock: int) -> int:
+    """Sixty-four bits that follow from a number, of which the upper half is as good as random."""
+    mixed = u64(clock) * u64(0x9E3779B97F4A7C15)
+    return (mixed ^ mixed >> u64(32)) * u64(0xD6E8FEB86659FD93)

@@ -276,6 +276,8 @@ class Organism:
         self, inputs: Inputs, *, repetition: bool = False, against: Organism | None = None, threads: int | None = None
     ) -> list[Score]:
         """Judge each document, with the probe masked."""
+        if not (repetition or against or threads) and scoring.is_short(self._state, inputs):
+            return [scoring.score_short(self._state, inputs[0])]  # type: ignore[index]
         state, other, threads = self._state, against._state if against else None, thread_count(threads)
         if scoring.shares_tokens(state, other):
             return list(scoring.score(state, read_chunks(inputs, state.tokenizer, threads), threads, repetition, other))

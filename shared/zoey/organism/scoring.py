@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoey.arrays import I64
+from zoey.arrays import F32, F64, I64
 from zoey.errors import InputError
 from zoey.organism.state import State
 from zoey.parallel import ordered_map
 from zoey.text.chunks import Chunk, Position, chunks, passages
+from zoey.text.codec import BOUNDARY
 from zoey.text.repetition import COLUMNS, repetition_of, tallies
 from zoey.text.windows import WINDOW, Window, windows
 
 # Scores do not depend on the window's length. In each, the swarm and the heads push one another out of the CPU's cache,
 # so a long one is quicker; but threads need several to share.
 _LENGTH, _SHARED_LENGTH = 64 * WINDOW, 16 * WINDOW
+_SHORT = 1 << 14  # characters
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 # Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
 _NAT = 1 << 26
@@ -81,6 +83,19 @@ def score(
         yield from _scores(sums, repetition, sums[:, _TOKENS] if against else None)
 
 
+def is_short(state: State, inputs: object) -> bool:
+    """One text for `score_short`, which spares it the work of streaming."""
+    text = inputs[0] if type(inputs) is list and len(inputs) == 1 else None
+    return type(text) is str and len(text) <= _SHORT and state.tokenizer.unknown is None and bool(state.sparse)
+
+
+def score_short(state: State, text: str) -> Score:
+    tokens = state.tokenizer.encode_pieces(text + BOUNDARY)
+    nats = int(np.add.reduce(_losses(state.predictor.probabilities(tokens, 0, False)))) / _NAT
+    size = len(state.tokenizer.as_read(text, False).encode(errors="surrogatepass"))
+    return Score(len(tokens), math.exp(nats / len(tokens)), nats / math.log(2) / size if size else None)
+
+
 def score_texts(
     state: State, documents: Iterable[Iterable[str]], threads: int, repetition: bool, against: State | None
 ) -> Iterator[Score]:
@@ -130,6 +145,10 @@ def _tokenized(state: State, documents: Iterable[Iterable[str]], threads: int) -
     return chunks(passages(documents, Position(), state.tokenizer), state.tokenizer, threads)
 
 
+def _losses(probabilities: F32 | F64) -> I64:
+    return np.rint(np.log(probabilities) * -_NAT).astype(np.int64)
+
+
 def _scores(sums: I64, repetition: bool, compared_by: I64 | None) -> Iterator[Score]:
     """The last loss may be another model's. Its difference is then divided by `compared_by`."""
     tokens, sizes, losses = sums[:, _TOKENS], sums[:, _BYTES].tolist(), sums[:, _LOSSES:] / _NAT
@@ -172,8 +191,8 @@ def _by_document(
                 tallies(tokenizer, window.tokens, window.start), starts
             )
         for column, (predictor, probe) in enumerate(predictors, _LOSSES):
-            nats = np.log(predictor.probabilities(window.tokens, window.start, probe)) * -_NAT
-            sums[: len(starts), column] = np.add.reduceat(np.rint(nats).astype(np.int64), starts)
+            losses = _losses(predictor.probabilities(window.tokens, window.start, probe))
+            sums[: len(starts), column] = np.add.reduceat(losses, starts)
         return sums
 
     is_sparse = all(each.state.sparse for each in readings)

@@ -20,6 +20,7 @@ from zoey.native.lanes import (
     store,
     where,
 )
+from zoey.native.maths import roll
 from zoey.sparse import addresses, cell, unigram
 from zoey.sparse.addresses import BLOCK, RING, RUN, Block
 from zoey.sparse.codes import NO_CODE
@@ -149,8 +150,7 @@ def weakest(tables: Tables, form: cell.Format, line: Lanes) -> tuple[int, int]:
 @inline
 def _luck(clock: int) -> int:
     """Sixty-three random bits that depend on the clock alone, so that a resumed run draws the same ones."""
-    mixed = u64(clock) * u64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> u64(32)) * u64(0xD6E8FEB86659FD93)
+    mixed = roll(clock)
     return i64((mixed ^ mixed >> u64(32)) >> u64(1))
 
 

@@ -6,9 +6,11 @@ of one user's processes that load it share: each leaves a link to its descriptor
 """
 
 import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
+import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
@@ -21,6 +23,8 @@ from zoey.arrays import aligned_zeros
 from zoey.store.permissions import PRIVATE_FOLDER
 
 SHARED_ABOVE = 16 << 20  # bytes; below it a copy is small beside the process that holds it
+# Linux's own numbers. Python builds for old systems, such as conda's, have neither these nor os.memfd_create.
+_CLOEXEC_AND_SEALABLE, _ADD_SEALS, _SHRINK_GROW_AND_WRITE = 0b11, 1033, 0b1110
 
 type Hold = Callable[[BinaryIO], memoryview]  # one of the three ways below
 
@@ -47,7 +51,7 @@ def shared_copy(file: BinaryIO) -> memoryview:
     status = os.fstat(file.fileno())
     if not status.st_nlink:  # a snapshot, which has no name by which to change it
         return mapped(file)
-    if status.st_size > SHARED_ABOVE and hasattr(os, "memfd_create"):
+    if status.st_size > SHARED_ABOVE and sys.platform == "linux":
         # With no folder for the links, or no right to such a file, a private copy is as good, but for its cost.
         with contextlib.suppress(OSError), _links() as folder:
             link = folder / identity(file)
@@ -81,11 +85,13 @@ def _joined(link: Path) -> BinaryIO | None:
 
 def _sealed(file: BinaryIO, name: str) -> BinaryIO:
     with contextlib.ExitStack() as undo:
-        copy = undo.enter_context(os.fdopen(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "rb"))
+        if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _CLOEXEC_AND_SEALABLE)) < 0:
+            raise OSError(ctypes.get_errno(), "memfd_create")
+        copy = undo.enter_context(os.fdopen(descriptor, "rb"))
         done = 0
         while sent := os.sendfile(copy.fileno(), file.fileno(), done, 1 << 30):
             done += sent
-        fcntl.fcntl(copy, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+        fcntl.fcntl(copy, _ADD_SEALS, _SHRINK_GROW_AND_WRITE)
         undo.pop_all()
     return copy
 

@@ -16,7 +16,7 @@ lazy from tiktoken_ext.openai_public import r50k_pat_str
 from zoey.arrays import Tokens
 from zoey.text.codec import BOUNDARY, Tokenizer, TokenizerId
 
-_RANKS = Path(__file__).with_name("gpt2.tiktoken")
+RANKS = Path(__file__).with_name("gpt2.tiktoken")
 _BULK = 1 << 12  # characters from which gigatoken is worth loading
 _RENEWAL = 1 << 26  # characters after which it is loaded anew, since its cache of words never forgets one
 
@@ -40,7 +40,7 @@ class Gpt2(Tokenizer):
 
     @functools.cached_property
     def token_bytes(self) -> list[bytes]:
-        return [*map(binascii.a2b_base64, _RANKS.read_bytes().split()[::2]), b""]
+        return [*map(binascii.a2b_base64, RANKS.read_bytes().split()[::2]), b""]
 
     @functools.cached_property
     def tiktoken(self) -> Any:
@@ -55,7 +55,7 @@ class Gpt2(Tokenizer):
         with self._turn:  # gigatoken takes one thread at a time
             self._left -= len(text)
             if self._left < 0 or not self._bulk:
-                self._bulk = gigatoken.Tokenizer.from_tiktoken(_RANKS, "gpt2", {BOUNDARY: self.end}).encode
+                self._bulk = gigatoken.Tokenizer.from_tiktoken(RANKS, "gpt2", {BOUNDARY: self.end}).encode
                 self._left = _RENEWAL
             return self._bulk(text)
 

@@ -23,7 +23,7 @@ from zoey.native.lanes import (
     view,
     where,
 )
-from zoey.native.maths import exp
+from zoey.native.maths import exp, roll
 from zoey.sparse.priors import GROUPS
 from zoey.sparse.swarm.keys import RUN, Flock, find_keys
 from zoey.sparse.swarm.programs import AGENTS
@@ -122,7 +122,7 @@ def learn(flock: Flock, tokens: Tokens, entries: U16, start: int, stride: int, c
     keys, logits, chances = stack((RUN, AGENTS), np.uint16), stack((GROUPS,), np.int16), stack((GROUPS,), np.float32)
     wanted, errors, taught = stack((GROUPS,), np.float32), stack((GROUPS,), np.int16), 0
     for run in range(start, len(tokens), RUN):
-        first = run + i64((_roll(clock + run) >> u64(32)) % u64(stride))  # a table's columns have periods too
+        first = run + i64((roll(clock + run) >> u64(32)) % u64(stride))  # a table's columns have periods too
         if first >= len(tokens):
             break
         count = (min(run + RUN, len(tokens)) - first + stride - 1) // stride
@@ -142,8 +142,8 @@ def learn(flock: Flock, tokens: Tokens, entries: U16, start: int, stride: int, c
             for part in range(0, GROUPS, LANES):
                 error = (load(wanted, part) - load(chances, part) * mass) * (1 / max(mass, np.float32(1)))
                 store(errors, part, convert(convert(error * (_RATE * (UNIT << _FRACTION_BITS)), np.int32), np.int16))
-            roll = _roll(clock + place - start)
-            dice, other_dice = _DICE[roll >> u64(52) :], _DICE[(roll >> u64(40)) % u64(_ROLLS) :]
+            rolled = roll(clock + place - start)
+            dice, other_dice = _DICE[rolled >> u64(52) :], _DICE[(rolled >> u64(40)) % u64(_ROLLS) :]
             for agent in range(u64(0), u64(AGENTS)):
                 at_die = agent * u64(GROUPS)
                 _move(flock.rows[u64(keys[u64(at), agent])], errors, dice[at_die:], other_dice[at_die:])
@@ -159,9 +159,3 @@ def _move(row: I16, errors: I16, dice: I16, other_dice: I16) -> None:
         moved = held + (step + (die & (1 << _FRACTION_BITS) - 1) >> _FRACTION_BITS - LEVEL_BITS & ~LEVEL)
         moved = where((step > die >> 2) & (level < TOP_LEVEL), moved + 1, moved)
         store(row, part, where(view(moved + _MOST, np.uint16) <= 2 * _MOST, moved, held))
-
-
-@inline
-def _roll(clock: int) -> int:
-    mixed = u64(clock) * u64(0x9E3779B97F4A7C15)
-    return (mixed ^ mixed >> u64(32)) * u64(0xD6E8FEB86659FD93)
