@@ -219,3 +219,10 @@ def test_a_branch_is_no_earlier_stage(model_file):
     with pytest.raises(zoey.ModelError, match="would count twice"):
         Organism.merge([branch, trunk])
     assert Organism.merge([branch, trunk], allow_overlap=True).tokens_seen == branch.tokens_seen + trunk.tokens_seen
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": True}, {"tokenizer": "bytes"}])
+def test_a_text_scores_alone_as_it_does_among_others(english, options):
+    (model := Organism("1MiB", **options)).train(english[:5])
+    texts = ["", " \n", "e\u0301 \ud800 <|endoftext|> ", english[6][:300], english[7][:9000] + " " * 50]
+    assert [model.score([text])[0] for text in texts] == model.score(texts)

@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
-from zoey.classifier.model import Classifier
 from zoey.inputs import downloads
 from zoey.organism.model import Organism
 from zoey.store.versions import starts_a_classifier
+lazy from zoey.classifier.model import Classifier
 
 type Model = Organism | Classifier
 

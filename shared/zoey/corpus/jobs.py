@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 
-from zoey.classifier.model import Classifier
 from zoey.corpus import spans
 from zoey.corpus.judge import Judge, Judged, Key, Verdict
 from zoey.corpus.rules import Reason, Rules, is_blank
@@ -22,6 +21,7 @@ from zoey.errors import InputError
 from zoey.inputs import records
 from zoey.inputs.documents import Document, Keeping
 from zoey.text.codec import PIECE
+lazy from zoey.classifier.model import Classifier
 
 Cutoffs = Mapping[Key, Sequence[float]]
 

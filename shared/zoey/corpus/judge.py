@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from zoey.classifier.model import Classifier
 from zoey.corpus.shelf import Shelf
 from zoey.corpus.spans import Span, checked, spans_of
 from zoey.errors import ModelError, OptionError
@@ -17,6 +16,7 @@ from zoey.inputs.labels import Label
 from zoey.organism.model import Organism
 from zoey.organism.scoring import Score
 from zoey.parallel import until_failure
+lazy from zoey.classifier.model import Classifier
 
 _BATCH = 1 << 22  # characters of documents that are sorted by their models at once
 
@@ -61,12 +61,12 @@ class Judge:
     ) -> None:
         self.by, self.repetition, self.threads, self.wanted = checked(by), repetition, threads, wanted
         self._shelf, self._others = Shelf(model), Shelf(against) if against else None
-        self.classifies = isinstance(next(iter(self._shelf.models.values())), Classifier)
+        self.classifies = not isinstance(next(iter(self._shelf.models.values())), Organism)
         self.is_chosen = bool(self._shelf.field or (self._others and self._others.field))
         if self.classifies and (against or repetition):
             raise OptionError(f"{model} is a classifier, which has no perplexity, repetition or difference")
         for shelf in filter(None, (self._shelf, self._others)):
-            if odd := [key for key, each in shelf.models.items() if isinstance(each, Classifier) != self.classifies]:
+            if odd := [key for key, each in shelf.models.items() if isinstance(each, Organism) == self.classifies]:
                 raise ModelError(f"{shelf.paths[odd[0]]} is another kind of model than the first; name one kind")
         if unknown := [label for label in wanted if label not in map(Classifier.name_of, self.labels)]:
             known = ", ".join(map(Classifier.name_of, self.labels[:20])) or "none, since it is not a classifier"
@@ -75,7 +75,7 @@ class Judge:
     @property
     def labels(self) -> list[Label]:
         models = self._shelf.models.values()
-        return [label for each in models if isinstance(each, Classifier) for label in each.labels]
+        return [label for each in models if not isinstance(each, Organism) for label in each.labels]
 
     @property
     def measures(self) -> list[str]:
@@ -146,7 +146,7 @@ class Judge:
         model, against = self._shelf.models.get(key[0]), self._others and self._others.models.get(key[1])
         if not model or (self._others and not against):
             return (None for _ in texts)
-        if isinstance(model, Classifier):
+        if not isinstance(model, Organism):
             return _labelled(model, texts, self.wanted, self.threads)
         against = against if isinstance(against, Organism) else None
         return model.score_parts(texts, repetition=self.repetition, against=against, threads=self.threads)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from zoey.classifier.model import Classifier
 from zoey.corpus.judge import Labelled, Verdict
 from zoey.errors import OptionError
+lazy from zoey.classifier.model import Classifier
 
 
 class Reason(NamedTuple):

@@ -135,8 +135,13 @@ class _Headed(io.RawIOBase):
         return data
 
 
-def undecoded(text: str) -> Any:
-    return not text.isascii() and _UNDECODED.search(text)
+def undecoded(text: str) -> re.Match[str] | None:
+    """The first byte that did not decode. Encoding shows that there is none sooner than searching does."""
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        return _UNDECODED.search(text)
+    return None
 
 
 UNDECODABLE = "this is not text in the encoding being read; name the file's with --encoding"

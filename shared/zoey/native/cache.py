@@ -28,6 +28,19 @@ def attach(dispatcher: Any, function: Callable[..., Any]) -> None:
         _say_once("compiling kernels for this run only, as no cache folder is writable; set NUMBA_CACHE_DIR to one")
 
 
+def remembered[Result](function: Callable[[Any], Result], argument: object) -> Result:
+    """A result that follows from the library's source alone, kept beside the kernels. The argument must never vary."""
+    try:
+        file = _Cache(function)._cache_file
+    except RuntimeError:
+        return function(argument)
+    if (result := file.load(None)) is None:
+        result = function(argument)
+        with contextlib.suppress(OSError):
+            file.save(None, result)
+    return result
+
+
 class _Cache(FunctionCache):
     """numba stamps a cached kernel with its own file alone. This stamps it with the library's source too."""
 

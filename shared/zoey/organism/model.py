@@ -13,7 +13,6 @@ from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classic import Classic, StepReport
 from zoey.config import Overrides
-from zoey.drafting.drafter import Drafter
 from zoey.errors import InputError, OptionError, whole_number
 from zoey.inputs import downloads, given
 from zoey.memory import CpuCleanup
@@ -40,6 +39,7 @@ from zoey.text.continuation import Completion, Continuation
 from zoey.text.history import History
 from zoey.text.tokenizer import Named
 from zoey.text.windows import Window
+lazy from zoey.drafting.drafter import Drafter
 
 log = logging.getLogger("zoey")
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from zoey.arrays import Tokens
-from zoey.drafting.drafter import Chances
 from zoey.errors import ZoeyError
 from zoey.organism.state import State
 from zoey.organism.step import Learner
@@ -18,6 +17,7 @@ from zoey.store.permissions import OWNER_ALONE
 from zoey.text.chunks import Chunk, Position
 from zoey.text.soft import Soft
 from zoey.text.windows import HISTORY, WINDOW, windows
+lazy from zoey.drafting.drafter import Chances
 
 log = logging.getLogger("zoey")
 

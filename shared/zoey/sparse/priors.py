@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zoey.arrays import F32, U8, U64
+from zoey.native.cache import remembered
+from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer
 from zoey.vsa import encode_token, to_planes
 
@@ -51,6 +53,10 @@ class Priors(NamedTuple):
 
 @functools.lru_cache(4)
 def priors_of(tokenizer: Tokenizer) -> Priors:
+    return remembered(_worked_out, GPT2) if tokenizer is GPT2 else _worked_out(tokenizer)
+
+
+def _worked_out(tokenizer: Tokenizer) -> Priors:
     vocabulary, ranks = tokenizer.token_bytes, tokenizer.ranks()
     classify = re.compile("|".join(f"({pattern})" for pattern in _SPELLINGS).encode(), re.DOTALL).fullmatch
     spelling = np.array([match.lastindex for match in map(classify, vocabulary) if match], np.uint8) - 1

@@ -6,6 +6,8 @@ import re
 import numpy as np
 
 from zoey.arrays import U32
+from zoey.native.cache import remembered
+from zoey.text.builtin import GPT2
 from zoey.text.codec import Tokenizer
 
 # A token has a trait if this matches within its bytes, which stand between two \xff.
@@ -35,6 +37,10 @@ CLOSES_BIT, OPENS_BIT, MOST_BRACKETS = 16, 18, 3
 @functools.lru_cache(4)
 def traits_of(tokenizer: Tokenizer) -> U32:
     """By token."""
+    return remembered(_worked_out, GPT2) if tokenizer is GPT2 else _worked_out(tokenizer)
+
+
+def _worked_out(tokenizer: Tokenizer) -> U32:
     vocabulary = tokenizer.token_bytes
     joined, starts = b"\xff" + b"\xff".join(vocabulary) + b"\xff", np.append(0, np.cumsum(tokenizer.lengths + 1))
     traits = np.full(len(vocabulary), BITS["token"], np.uint32)
