@@ -18,7 +18,6 @@ from zoey.resuming.fingerprint import HALF, WORD, Fingerprint
 from zoey.resuming.overflow import COLUMNS, Filter, Overflow, SavedOverflow, from_rows, to_rows
 
 Hash = Annotated[int, Meta(ge=0, lt=HALF)]
-type Shard = tuple[int, int]
 
 RECENT = 16  # files that were begun, lists of files, and spells of training, of which the newest are kept
 WAREHOUSES = 64  # whose places are kept
