@@ -325,3 +325,19 @@ def test_a_model_at_a_url_is_fetched_once_a_version(model_file, tmp_path, monkey
     assert copy.parent.stat().st_mode & 0o077 == 0
     assert "not to a URL" in error_of("train", text, "-o", url)
     assert "bytes together" in error_of("train", text, "-o", model_file, "--description", "x" * 1000)
+
+
+def test_a_script_that_is_cut_into_bytes_does_not_pass_for_the_best(tmp_path, english):
+    chance = random.Random(0)
+    chinese = ["".join(chr(0x4E00 + chance.randrange(20_000)) for _ in range(200)) for _ in range(20)]
+    (model := zoey.Organism("1MiB")).train([*english, *chinese[:10]])
+    model.save(tmp_path / "model.zoey")
+    prose = [
+        f"Each of these {count} functions returns a new list, and never changes the one that it was given."
+        for count in range(10)
+    ]
+    assert model.eval(chinese[10:], probe=False).perplexity < model.eval(prose, probe=False).perplexity
+    kept = run(
+        "filter", tmp_path / "model.zoey", write_records(tmp_path / "in.jsonl", prose + chinese[10:]), "--keep", "50%"
+    )
+    assert [json.loads(line)["text"] for line in kept.stdout.splitlines()] == prose

@@ -14,7 +14,7 @@ lazy from zoey.corpus.judge import Judge
 lazy from zoey.corpus.rules import Rules
 lazy from zoey.corpus.shares import Percentile
 
-Table = dict[str, dict[float, "Percentile"]]
+type Table = dict[str, dict[float, Percentile]]
 
 
 @taking(*READING, "threads")

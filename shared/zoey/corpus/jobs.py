@@ -186,7 +186,8 @@ class Filtering:
             return reasons
         (name, rank), (low, high) = rank_of(verdict), self.cutoffs.get(key, (-math.inf, math.inf))
         side, cutoff = ("above", high) if rank > high else ("not above", low)
-        return [] if low < rank <= high else [Reason(name, f"{name} {rank:.6g} is {side} the cutoff {cutoff:.6g}")]
+        rule = name.removesuffix(" by bytes")
+        return [] if low < rank <= high else [Reason(rule, f"{name} {rank:.6g} is {side} the cutoff {cutoff:.6g}")]
 
 
 Job = Scoring | Filtering

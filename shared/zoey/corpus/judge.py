@@ -70,7 +70,8 @@ class Judge:
                 raise ModelError(f"{shelf.paths[odd[0]]} is another kind of model than the first; name one kind")
         if unknown := [label for label in wanted if label not in map(Classifier.name_of, self.labels)]:
             known = ", ".join(map(Classifier.name_of, self.labels[:20])) or "none, since it is not a classifier"
-            raise OptionError(f"{model} has no label {unknown[0]!r}; it has {known}. Give each as an option of its own")
+            advice = ". Give each as an option of its own" * ("," in unknown[0])
+            raise OptionError(f"{model} has no label {unknown[0]!r}; it has {known}{advice}")
 
     @property
     def labels(self) -> list[Label]:

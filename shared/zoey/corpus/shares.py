@@ -21,6 +21,9 @@ log = logging.getLogger("zoey")
 SAMPLE = 40_000  # texts, which find a share within a quarter of a percentage point or so
 BUCKETS = ("head", "middle", "tail")
 
+# A script that the tokenizer cuts into bytes has easy tokens, however strange it is to the model. So a text that costs
+# more than _STRANGE bits a byte is ranked as if its tokens had at least _SHORTEST bytes. English has about 2 and 4.
+_STRANGE, _SHORTEST, _MOST_BITS = 4, 2.5, 1000
 _MISS = 0.02  # of all texts
 _EXCERPT = 200  # characters
 _PERCENT = r"(\d{1,3}(?:\.\d{0,9})?|\.\d{1,9})"
@@ -66,7 +69,13 @@ def rank_of(verdict: Verdict) -> tuple[str, float]:
     assert verdict
     if isinstance(verdict, Labelled):
         return "doubt", verdict.doubt
-    return ("perplexity", verdict.perplexity) if verdict.difference is None else ("difference", verdict.difference)
+    if verdict.difference is not None:
+        return "difference", verdict.difference
+    each_byte = verdict.bits_per_byte or 0
+    by_bytes = each_byte * _SHORTEST * (1 - 1 / verdict.tokens)  # bits; the end has no bytes
+    if each_byte > _STRANGE and by_bytes > math.log2(verdict.perplexity):
+        return "perplexity by bytes", 2 ** min(by_bytes, _MOST_BITS)
+    return "perplexity", verdict.perplexity
 
 
 def parse_share(text: str) -> tuple[float, float]:

@@ -24,7 +24,8 @@ _Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 class Settings(Struct, kw_only=True, frozen=True):
     # A model. None leaves it as it is, or gives a new one the default.
     size: Annotated[
-        str | None, _option("SIZE", f"The file's size for life, 256KiB to 4GiB.  [default: {defaults.SIZE}]")
+        str | None,
+        _option("SIZE", f"256KiB to 4GiB.  [default: {defaults.SIZE}; {defaults.TAUGHT_SIZE} with a live teacher]"),
     ] = None
     tokenizer: Annotated[
         str | None, _option("FILE|NAME", "For life: a tokenizer.json, a name on the Hub, or bytes.  [default: gpt2]")
