@@ -158,8 +158,8 @@ class State:
             *((key, wanted[key], value) for key, value in self.classic.config.settings().items()),
         ):
             if asked not in (None, actual):
-                other = "use zoey resize" if option == "size" and actual else "start a new model"
-                raise OptionError(f"{name} has {option} {actual} for life; leave that option out, or {other}")
+                fix = "use zoey resize" if option == "size" and actual else "start a new model"
+                raise OptionError(f"{name} has {option} {actual} for life; leave that option out, or {fix}")
 
     def set_swarm_every(self, windows: int | None) -> None:
         windows = None if windows is None else whole_number(windows, "swarm_every")
