@@ -1,4 +1,4 @@
-"""Run the benchmarks, and put their tables and the plot into the docs. They take about two hours on two cores."""
+"""Run the benchmarks, and put their tables and the plot into the docs. They take three hours on two cores."""
 
 import argparse
 import re
