@@ -77,7 +77,7 @@ def kenlm_losses(good: list[str], texts: list[str], lmplz: str, pieces: int, ord
     import sentencepiece
 
     with tempfile.TemporaryDirectory() as scratch:
-        options = {"vocab_size": pieces, "hard_vocab_limit": False, "minloglevel": 2}
+        options: dict[str, Any] = {"vocab_size": pieces, "hard_vocab_limit": False, "minloglevel": 2}
         sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(good), model_prefix=f"{scratch}/sp", **options)
         split = sentencepiece.SentencePieceProcessor(f"{scratch}/sp.model").encode
         lines = "".join(" ".join(each) + "\n" for each in split(good, out_type=str))
