@@ -1,7 +1,9 @@
 """The services as real processes on loopback, each of which can be killed, frozen and started again."""
 
 import contextlib
+import itertools
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -9,12 +11,16 @@ import threading
 import time
 
 from zoey.errors import ServiceError
-from zoey.wire import addresses
+from zoey.wire.addresses import can_listen
 from zoey.wire.client import Client
 
 SERVICES = {"trainer": "Trainer", "teacher": "Teacher", "checkpoint": "Checkpoints", "decoder": "Decoder"}
 PATIENCE = 180  # seconds, which leaves time to compile on a busy machine
 PORTS = 12  # in a block
+
+# Below the range from which the system gives ports out, and apart from other workers'.
+_FIRST = 10_000 + 500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 40)
+_BLOCKS = itertools.cycle(random.sample(range(_FIRST, _FIRST + 40 * PORTS, PORTS), 40))
 
 
 def flags(**values):
@@ -25,9 +31,8 @@ def flags(**values):
 
 
 def free_ports():
-    """The first of a block, below the range from which the system gives ports out, and apart from other workers'."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 40
-    return addresses.free_ports(PORTS, range(10_000 + 500 * worker, 10_500 + 500 * worker))
+    """The first of a block. Blocks are dealt in turn, since one that a test has taken may not be listening yet."""
+    return next(first for first in _BLOCKS if all(can_listen("127.0.0.1", first + n) for n in range(PORTS)))
 
 
 def eventually(condition, seconds=PATIENCE):

@@ -109,13 +109,14 @@ def test_jobs_that_ask_alike_are_answered_in_one_call():
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_decoder_on_torch_gives_the_same_model(cluster, english, device):
+    """With bytes for tokens. With GPT-2's, a job on a busy CPU can outlast the trainer's patience."""
     cluster.start("decoder", device=device)
-    cluster.start_all(decoders=0, swarm_every=1, metrics_every=0)
+    cluster.start_all(decoders=0, swarm_every=1, metrics_every=0, tokenizer="bytes")
     eventually(lambda: cluster.status("trainer").cleanup == "decoders")
-    cluster.feed(text := "".join(english[:30]), wait=True)
-    expected = zoey.Organism("1MiB")
+    cluster.feed(text := "".join(english)[:50_000], wait=True)
+    expected = zoey.Organism("1MiB", tokenizer="bytes")
     expected.train([text], swarm_every=1)
     assert digest(cluster.folder) == expected.info().digest
     assert cluster.status("decoder").device.startswith(device)
     assert cluster.status("decoder").jobs >= expected.info().step
-    assert 1000 < eventually(lambda: cluster.status("trainer").classic.vsa_ppl) < 100_000
+    assert 10 < eventually(lambda: cluster.status("trainer").classic.vsa_ppl) < 1000

@@ -23,10 +23,10 @@ def can_listen(host: str, port: int) -> bool:
     return True
 
 
-def free_ports(count: int, among: range = range(30_000, 32_700)) -> int:
-    """The first of some ports in a row on loopback. By default they lie below those that the system gives out."""
+def free_ports(count: int) -> int:
+    """The first of some ports in a row on loopback, below those that the system gives out."""
     while True:
-        first = secrets.choice(among[:-count])
+        first = secrets.choice(range(30_000, 32_700 - count))
         if all(can_listen("127.0.0.1", port) for port in range(first, first + count)):
             return first
 
