@@ -8,9 +8,10 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
-from cluster import eventually, free_ports
+from cluster import Cluster, eventually, free_ports
 from conftest import ROOT, error_of, run
-from released.make import scores
+from fake_tgi import FakeTgi
+from released.make import MODELS, remembered, scores, start
 
 import zoey
 from zoey.inputs import warehouse
@@ -27,7 +28,7 @@ def release(request, tmp_path):
 
 
 def expected(release, name):
-    return json.loads((release / "expected.json").read_text())[name]
+    return json.loads((release / "expected.json").read_text()).get(name) or pytest.skip("that release had none")
 
 
 def test_some_release_has_todays_formats():
@@ -41,7 +42,7 @@ def test_some_release_has_todays_formats():
     assert (FORMAT, warehouse.FORMAT, trinity_file.VERSION) in map(formats, RELEASES)
 
 
-@pytest.mark.parametrize("name", ["model.zoey", "model.json", "model.trinity", "run"])
+@pytest.mark.parametrize("name", MODELS)
 def test_it_scores_as_it_did(release, name):
     close = {
         key: pytest.approx(value, rel=1e-4) if isinstance(value, float) else value  # CPUs round differently
@@ -85,6 +86,21 @@ def test_a_run_resumes_with_its_warehouse_and_its_history(release):
     tokens_seen = zoey.Organism.load(release / "run").tokens_seen
     assert tokens_seen == expected(release, "run")["tokens_seen"] + 4  # the one reply that waited
     assert zoey.Organism.load(max((release / "history").iterdir())).tokens_seen == tokens_seen
+
+
+def test_a_run_keeps_its_pins_its_curve_and_what_its_teacher_is_asked(release):
+    before = expected(release, "services")
+    with Cluster(release / "operated") as cluster, FakeTgi(cluster.ports["spare"]) as teacher:
+        start(cluster, teacher)
+        assert remembered(cluster) == before
+        assert cluster.feed("one more", wait=True).tokens_seen == expected(release, "operated")["tokens_seen"] + 3
+
+
+def test_a_classifier_goes_on_learning(release):
+    before = expected(release, "classifier.zoey")
+    (release / "new.jsonl").write_text('{"text": "one more", "page": "new"}')
+    run("train", "new.jsonl", "-o", "classifier.zoey", cwd=release)
+    assert scores(release / "classifier.zoey")["labels"] == before["labels"] | {"new": 1}
 
 
 def make_newer(path):

@@ -1,4 +1,4 @@
-"""`python tests/released/make.py` adds a folder of this version's files, and their scores. Run it once a new format."""
+"""In tests/, `python -m released.make` adds a folder of this version's files and their scores. Run it for a release."""
 
 import json
 import subprocess
@@ -6,10 +6,13 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from cluster import Cluster, eventually, flags, free_ports
+from fake_tgi import FakeTgi
+from vocabularies import like_llama
+
 import zoey
 from zoey.inputs.warehouse import Record
 from zoey.trinity import Trinity
-from zoey.wire.addresses import free_ports
 from zoey_teacher.warehouse import SMALLEST_CAP, Warehouse
 
 HERE = Path(__file__).parent
@@ -19,6 +22,8 @@ SCORED = [
     "The heron left the marsh. Когда? 何時? The heron left the marsh at 06:15.",
 ]
 PROMPT = "The size of the"
+MODELS = ["model.zoey", "model.json", "model.trinity", "run", "own.zoey", "classifier.zoey", "operated"]
+LIVE = {"token_budget": 60, "hold_back": 2}
 
 
 def scores(path):
@@ -29,13 +34,59 @@ def scores(path):
         return model.metadata._asdict() | {
             f"scored {name}": getattr(result, name) for name in ("loss", "perplexity", "top1")
         }
+    if path.name == "classifier.zoey":
+        model = zoey.Classifier.load(path)
+        return {name: getattr(model.info(), name) for name in ("documents_seen", "label_field", "labels", "digest")} | {
+            f"{each.predicted} for {text}": each.confidence
+            for text, each in zip(SCORED, model.classify(SCORED), strict=True)
+        }
     model = zoey.Organism.load(path)
+    own = ("tokenizer", "normalize", "description", "licence") if path.name == "own.zoey" else ()
     return {
-        **{name: getattr(model.info(), name) for name in ("tokens_seen", "step", "best_score", "seed", "digest")},
+        **{name: getattr(model.info(), name) for name in ("tokens_seen", "step", "best_score", "seed", "digest", *own)},
         "perplexity": model.eval(SCORED).perplexity,
         "perplexity without the probe": model.eval(SCORED, probe=False).perplexity,
         **{f"probability of {each.id}": each.probability for each in model.predict(PROMPT, 3)},
     }
+
+
+def start(cluster, teacher):
+    cluster.start_all(f"--teacher={teacher.url}", *flags(**LIVE), decoders=0, size="256KiB")
+    eventually(lambda: cluster.status("teacher").hose.state == "spent")
+
+
+def remembered(cluster):
+    """What a run's services know beside its model."""
+    listed, asked = cluster.call("checkpoint", "List").checkpoints, cluster.call("teacher", "Configure")
+    return {
+        "era": eventually(lambda: cluster.status("trainer").era),
+        "pinned": [each.name for each in listed if each.pinned],
+        "left": [each.name for each in listed if each.left],
+        "curve": [each.tokens_seen for each in eventually(lambda: cluster.status("trainer").held_out)],
+        "held back": cluster.status("teacher").held_out_documents,
+        "asked": [asked.prompts, asked.system_prompt, asked.temperature, asked.tokens_left],
+    }
+
+
+def operate(folder):
+    """A run with a live teacher, which has been configured, made to forget, pinned and rolled back."""
+    with Cluster(folder) as cluster, FakeTgi(cluster.ports["spare"]) as teacher:
+        start(cluster, teacher)
+        cluster.call("teacher", "Configure", prompts=["a", "b"], system_prompt="Be brief.", temperature=0.5)
+        cluster.feed("To be forgotten.", wait=True)
+        cluster.call("teacher", "Forget", id="To be forgotten.", wait=True)
+        good = cluster.feed(LEARNT, wait=True).tokens_seen
+        cluster.call("checkpoint", "Pin", tokens_seen=good)
+        cluster.feed("To be left behind.", wait=True)
+        cluster.call("trainer", "Rollback", tokens_seen=good)
+        cluster.stop("teacher", "trainer", "checkpoint")
+    with Cluster(folder) as cluster, FakeTgi(cluster.ports["spare"]) as teacher:
+        start(cluster, teacher)
+        known = remembered(cluster)
+        cluster.stop("teacher", "trainer", "checkpoint")
+    for log in folder.glob("*.log"):
+        log.unlink()
+    return known
 
 
 def make(folder):
@@ -55,13 +106,24 @@ def make(folder):
     run("train", *texts, "-o", "model.json", *options)
     run("trinity", "train", *texts, "-o", "model.trinity", "--epochs", 3)
 
+    own = ["--tokenizer", (tokenizer := like_llama(folder)).name, "--normalize", "--half-life", 100_000]
+    run(
+        "train", *texts, "-o", "small.zoey", "--size", "256KiB", *own, "--description", "Her manual", "--licence", "MIT"
+    )
+    run("resize", "small.zoey", "--size", "384KiB", "-o", "own.zoey")
+    pages = [{"text": line, "page": path.stem} for path in texts[:3] for line in path.read_text().splitlines()[:60]]
+    (folder / "labelled.jsonl").write_text("".join(json.dumps(each) + "\n" for each in pages if each["text"]))
+    run("train", "labelled.jsonl", "--label", "page", "-o", "classifier.zoey", "--size", "256KiB")
+    for path in (tokenizer, folder / "small.zoey", folder / "labelled.jsonl"):
+        path.unlink()
+
     feed(Record("A fed sentence.", id="first", repeat=2))
-    stack = ["--dir", "run", "--history", "history", "--size", "256KiB", "--port", free_ports(4), "--until-done"]
+    stack = ["--dir", "run", "--history", "history", "--size", "256KiB", "--port", free_ports(), "--until-done"]
     run("up", "learnt.txt", *stack)
     feed(Record("A taught reply", alternatives={1: [(7817, 0.5), (4451, 0.25)]}))  # left for a later release to learn
     (folder / "run/services.log").unlink()
 
-    expected = {name: scores(folder / name) for name in ("model.zoey", "model.json", "model.trinity", "run")}
+    expected = {"services": operate(folder / "operated")} | {name: scores(folder / name) for name in MODELS}
     (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
