@@ -1,5 +1,7 @@
 """What programs hand to the library, and what they do to a model from several threads and processes."""
 
+import gzip
+import io
 import json
 import multiprocessing
 import pickle
@@ -198,6 +200,17 @@ def test_workers_share_one_copy_of_a_large_model(tmp_path):
         for mapped, own in pool.map(copies, [model, path]):
             assert len(mapped) == 1 and mapped <= copies(model)[0]
             assert own < 250_000
+
+
+def test_a_model_loads_from_any_binary_stream(model_file):
+    data, expected = model_file.read_bytes(), digest(model_file)
+    (just_written := io.BytesIO()).write(data)
+    with model_file.open("rb") as file, gzip.open(io.BytesIO(gzip.compress(data, 1))) as unzipped:
+        for stream in (io.BytesIO(data), just_written, file, unzipped):
+            assert Organism.load(stream).info().digest == expected
+    for other in (data, io.StringIO("{}")):
+        with pytest.raises(zoey.ModelError, match="a binary file"):
+            Organism.load(other)
 
 
 def test_a_pickle_outlives_a_touch_but_not_another_model(model_file, tmp_path, trained):

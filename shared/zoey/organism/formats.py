@@ -3,6 +3,7 @@
 import contextlib
 import copyreg
 import hashlib
+import io
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -93,6 +94,18 @@ def load_newest(path: Path, hold: Hold = memory.private_copy) -> State:
     if problems:
         raise problems[0][1]
     raise ModelError(f"{path} is a directory with no checkpoint in it; name a model file, or the --dir of a run")
+
+
+def load_open(file: BinaryIO) -> State:
+    """From a binary file that is already open, or from any other stream of bytes."""
+    if not hasattr(file, "readinto"):
+        raise ModelError(f"cannot load a model from {type(file).__name__}; give a path, a URL or a binary file")
+    if file.seekable():
+        file.seek(0)
+        # Only a plain file can be mapped. A wrapper such as gzip's has a descriptor too, but of other bytes.
+        if isinstance(getattr(file, "raw", file), io.FileIO):
+            return read(file, "the snapshot", memory.shared_copy)
+    return read(io.BytesIO(file.read()), "the stream")
 
 
 def read(file: BinaryIO, name: object, hold: Hold = memory.private_copy) -> State:

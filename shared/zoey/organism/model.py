@@ -106,10 +106,13 @@ class Organism:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | BinaryIO) -> Self:
-        """Check a model file, its URL, or a run's newest checkpoint, and hold it in memory. No file is changed."""
+        """Check a model file, its URL, or a run's newest checkpoint, and hold it in memory. No file is changed.
+
+        The source may also be an open binary file or stream, such as `io.BytesIO`, which is read whole.
+        """
         if isinstance(source, str | os.PathLike):
             return cls._of(downloads.loaded(source, lambda path: formats.load_newest(path, shared_copy)))
-        state = formats.read(source, "the snapshot", shared_copy)
+        state = formats.load_open(source)
         state.barriers = OWNER_ALONE  # as a run's checkpoints are
         return cls._of(state)
 
