@@ -22,6 +22,8 @@ from zoey.drafting.lookup import PromptLookup
 from zoey.drafting.replay import Tally
 from zoey.inputs.warehouse import Record, record_windows
 from zoey.integrations.pacing import Pacer
+from zoey.organism import pupil as pupils
+from zoey.organism.state import State
 from zoey.text.chunks import Position
 
 SECRET = "The vault opens with quartz, zebra, lantern, fjord, marble, cobalt and thistle."
@@ -211,6 +213,24 @@ def test_threads_draft_and_learn_through_sleeps(tmp_path, english):
         served = pool.map(serve, english)
         tokens = model.train(english[:3]).tokens + sum(served)
     assert zoey.Organism.load(tmp_path / "a.zoey").tokens_seen == tokens > 1 << 15
+
+
+def test_a_reply_that_ends_during_a_save_gets_a_save_of_its_own(monkeypatch):
+    def reply():
+        pupil.listen(reply).add(np.array([5, END_OF_TEXT], np.uint32), [])
+
+    def save():
+        saved.append(state.tokens_seen)
+        if len(saved) == 1:
+            reply()
+
+    monkeypatch.setattr(pupils, "_SOONEST_SAVE", 0.01)
+    monkeypatch.setattr(pupils, "_WORK_PER_SAVE", 0)
+    state, saved = State.new(1 << 20, 0, {}), []
+    pupil = pupils.Pupil(state, save)
+    reply()
+    eventually(lambda: saved == [2, 4])
+    pupil.close()
 
 
 def test_what_was_learnt_survives_a_kill(tmp_path):

@@ -21,7 +21,8 @@ lazy from zoey.drafting.drafter import Chances
 
 log = logging.getLogger("zoey")
 
-_SOONEST_SAVE, _WORK_PER_SAVE = 1.0, 50  # seconds after a reply; and so that saving takes a fiftieth of the time
+_SOONEST_SAVE = 1.0  # seconds after a reply
+_WORK_PER_SAVE = 50  # so that saving takes a fiftieth of the time
 
 
 class Pupil:
@@ -58,8 +59,7 @@ class Pupil:
             self._learner.reports()
             self._age = state.tokens_seen
             if not self._timer:
-                self._timer = threading.Timer(self._delay, self._save_aside)
-                self._timer.start()
+                self._save_soon()
 
     def close(self) -> None:
         """Learn what is left, and save."""
@@ -73,6 +73,10 @@ class Pupil:
         if self._saved != self._age:
             self._save()
 
+    def _save_soon(self) -> None:
+        self._timer = threading.Timer(self._delay, self._save_aside)
+        self._timer.start()
+
     def _save_aside(self) -> None:
         started, age = time.monotonic(), self._age
         try:
@@ -82,6 +86,8 @@ class Pupil:
             log.error("cannot save what was learnt from drafts, and will try again: %s", error)
         with self._lock:
             self._delay, self._timer = max(_SOONEST_SAVE, _WORK_PER_SAVE * (time.monotonic() - started)), None
+            if self._age != age and not self._is_closed:  # a reply ended during the save, and so set no timer
+                self._save_soon()
 
 
 class Reply:
