@@ -173,6 +173,8 @@ def test_any_unicode_text_trains_and_unknown_characters_are_counted(tmp_path, ru
     with pytest.raises(zoey.InputError, match="none of the text's 2"):
         model.eval("新字")
     assert len(list(model.generate("新字"))) == 200
+    with pytest.raises(zoey.OptionError, match="seed"):
+        model.generate("新字", seed=-1)
 
 
 def test_the_baselines():

@@ -116,6 +116,8 @@ class Trinity:
         """Symbols as they come: the likeliest, or with a `temperature` sampled."""
         if length < 1 or not 0 <= temperature < math.inf:
             raise OptionError("the length must be 1 or more, and the temperature 0 or more")
+        if seed is not None and seed < 0:
+            raise OptionError(f"the seed must be 0 or more, not {seed}")
         predict, symbols, random = self._predictor(), self.weights.symbols, np.random.default_rng(seed)
 
         def stream(context: I32) -> Iterator[str]:
