@@ -10,7 +10,8 @@ from zoey.native.lanes import HALF, LANES
 LONGEST_CONTEXT = 16
 MOST_HEADS = 9  # as many as the mixer has lanes for
 UNIGRAM_LANE, SWARM_LANE = 5, 7
-GROUP_WIDTH = 64
+GROUP_WIDTH = 64  # cells in a group head's bucket
+WIDEST = 256  # cells in any bucket; kernels size their scratch arrays by it
 
 
 class Head(Struct, frozen=True, omit_defaults=True):
@@ -19,7 +20,7 @@ class Head(Struct, frozen=True, omit_defaults=True):
     name: Annotated[str, Meta(pattern=r"^\w{1,16}$")]
     context: Annotated[int, Meta(ge=1, le=LONGEST_CONTEXT)]  # tokens
     lane: Annotated[int, Meta(ge=0, lt=HALF)]  # of the mixer, in each choice that it informs
-    width: Annotated[int, Meta(gt=0, le=256, multiple_of=LANES)] = LANES  # cells in a bucket, all of which a read scans
+    width: Annotated[int, Meta(gt=0, le=WIDEST, multiple_of=LANES)] = LANES  # cells in a bucket; a read scans them all
     tag_share: Annotated[int, Meta(ge=1, le=8)] = 1  # more tags make fewer of its contexts collide
     counts: Literal["token", "group"] = "token"
     reads: Literal["token", "group"] = "token"  # what it takes of each token in its context
@@ -50,9 +51,8 @@ def check(heads: Sequence[Head], has_swarm: bool) -> None:
     if contexts[:1] != [1] or contexts != sorted(set(contexts)) or any(head.reads != "token" for head in of_tokens):
         raise ValueError("its token heads must read tokens, in contexts that start at one and grow")
     kinds = {("group", "token", 1, GROUP_WIDTH), ("group", "group", 2, GROUP_WIDTH)}
-    if not of_groups or len(kinds & {(head.counts, head.reads, head.context, head.width) for head in of_groups}) < len(
-        of_groups
-    ):
+    found = kinds & {(head.counts, head.reads, head.context, head.width) for head in of_groups}
+    if not of_groups or len(found) < len(of_groups):
         raise ValueError("it must end with a group head that reads a token, one that reads two groups, or both")
     for choice in range(2):
         lanes = [UNIGRAM_LANE, *[SWARM_LANE] * has_swarm, *(head.lane for head in heads if head.choices[choice])]

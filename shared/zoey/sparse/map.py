@@ -23,7 +23,6 @@ from zoey.sparse.priors import priors_of
 from zoey.sparse.schedule import Lesson
 from zoey.sparse.swarm import agents
 from zoey.sparse.swarm.agents import Swarm
-from zoey.sparse.swarm.programs import REACH
 from zoey.sparse.swarm.rows import CHANCE
 from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import entries_for, groups_of, unigram_of
@@ -49,7 +48,8 @@ class SparseMap:
     def __init__(self, layout: Layout, tokenizer: Tokenizer, arrays: Arrays | None = None) -> None:
         self.layout, self.tokenizer, self.priors = layout, tokenizer, priors_of(tokenizer.plain)
         longest = max(2, *(head.context for head in layout.heads))
-        self.reach = REACH + 2 if layout.swarm_rows else longest  # tokens that bear on a read without the probe
+        # The tokens that bear on a read without the probe.
+        self.reach = reading.LOOKED_AT if layout.swarm_rows else longest
         self._rows, arrays = layout.rows(tokenizer.size), arrays or stored.blank(layout, self.priors)
         if {name: (len(array), array.dtype.str) for name, array in arrays.items()} != stored.forms(
             layout, tokenizer.size
@@ -113,7 +113,7 @@ class SparseMap:
             if codes.saved_codes(self.tokenizer.size):
                 codes.admit(self.codes, new := np.append(tokens[start:], soft.tokens), self._groups(new))
             if read:
-                tallied = np.empty(blocks := -((read.start - read.stop) // LANES), WORKINGS), np.empty(blocks, READING)
+                tallied = np.empty(blocks := _blocks(read.stop - read.start), WORKINGS), np.empty(blocks, READING)
                 reading.read_heads(self.tables, self._wholes, tokens[: read.stop], read.start, _NO_HUNCHES, *tallied)
             writing.write(self.tables, tokens, start, lesson.clock, lesson.thinning, lesson.erosion, soft.places)
             if len(soft.places):
@@ -168,7 +168,7 @@ class SparseMap:
 
     def explain(self, tokens: Tokens, use_probe: bool) -> tuple[F32, dict[str, F32]]:
         """Each token's probability, and every input's share in it: in the two choices, weighted by their surprise."""
-        works = np.empty(-(-len(tokens) // LANES), WORKINGS)
+        works = np.empty(_blocks(len(tokens)), WORKINGS)
         with self._gate:
             readings = self._read_heads(tokens, entries := entries_for(self.unigram, tokens), 0, works)
         shares = _shares(works, readings, len(tokens))
@@ -251,7 +251,7 @@ class SparseMap:
 
     def _hunches(self, tokens: Tokens, entries: U16, start: int) -> F32:
         """For the tokens from `start` on, and on to the end of a block."""
-        hunches = np.ones((2, -((start - len(tokens)) // LANES) * LANES), np.float32)
+        hunches = np.ones((2, _blocks(len(tokens) - start) * LANES), np.float32)
         if self.swarm:
             self.swarm.read(tokens, entries, start, hunches)
         return hunches
@@ -259,7 +259,7 @@ class SparseMap:
     def _read_heads(
         self, tokens: Tokens, entries: U16, start: int, works: NDArray[np.void] | None = None
     ) -> NDArray[np.void]:
-        readings, hunches = np.empty(-((start - len(tokens)) // LANES), READING), self._hunches(tokens, entries, start)
+        readings, hunches = np.empty(_blocks(len(tokens) - start), READING), self._hunches(tokens, entries, start)
         reading.read_heads(self.tables, self._wholes, tokens, start, hunches, _or_one(works), readings)
         return readings
 
@@ -283,7 +283,13 @@ class SparseMap:
         return groups_of(entries_for(self.unigram, tokens))
 
 
+def _blocks(tokens: int) -> int:
+    """How many blocks hold so many tokens."""
+    return -(-tokens // LANES)
+
+
 def _or_one(works: NDArray[np.void] | None) -> NDArray[np.void]:
+    """Where nobody wants the mixer's workings, one item serves every block as scratch."""
     return np.empty(1, WORKINGS) if works is None else works
 
 

@@ -33,9 +33,9 @@ from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import group_mass, mass, whole_mass
 
 DISCOUNT = 0.75  # taken off each of a head's counts
+LOOKED_AT = REACH + 2  # tokens before a place; one more than the agents read, so that it is not a document's start
 
 _MOST_BITS = 15
-_LOOKED_AT = REACH + 2  # tokens before a place; one more than the agents read, so that it is not a document's start
 _LEAST_DOUBT = 14  # bits below even odds, which the swarm never passes
 
 
@@ -149,8 +149,8 @@ def swarm_chances(tables: Tables, history: Tokens, chances: F32) -> float:
     if not len(tables.flock.rows):
         chances[0, :] = 1
         return 1.0
-    tokens, entries = stack((_LOOKED_AT,), np.uint32), stack((_LOOKED_AT,), np.uint16)
-    count = min(len(history), _LOOKED_AT)
+    tokens, entries = stack((LOOKED_AT,), np.uint32), stack((LOOKED_AT,), np.uint16)
+    count = min(len(history), LOOKED_AT)
     for place in range(u64(0), u64(count)):
         tokens[place] = history[u64(len(history) - count) + place]
         entries[place] = tables.unigram.entries[tokens[place]]
