@@ -29,7 +29,7 @@ ELSEWHERE = -1.0  # what a read gives if its cursor would have far to go, both b
 BORROWED, OWN, PAST_START = range(3)
 
 _STRIDE = 4 * LANES  # ids that are compared at once
-_NEAR = 32  # steps
+_NEAR = 32  # steps; a cursor that would have to go more than these both back and on stays with its branch
 _MOST_IDLE = 32  # cursors, of a megabyte or two each
 
 # For batches, which clear them. They are kept, since a new one's memory is slow at first.

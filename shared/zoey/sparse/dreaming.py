@@ -19,8 +19,8 @@ from zoey.sparse.swarm.rows import LEVEL, LEVEL_BITS
 from zoey.sparse.unigram import entries_for, groups_of
 from zoey.text.soft import Soft
 
-_DREAM, _DREAMS = 2048, 256  # tokens, and how many of them
-_RELAXED = 2  # levels, by which its logits speed up for that
+_DREAM, _DREAMS = 2048, 256  # tokens in a made-up text, and the number of such texts
+_RELAXED = 2  # levels, by which the new swarm's logits speed up before it learns them
 
 
 def inherited(source: SparseMap, count: int) -> Arrays:

@@ -1,4 +1,4 @@
-"""A map of format 1 as a layout of today's. It had these six heads and no swarm, and stored two widths."""
+"""A map of format 1 as a `Layout`. It has these six heads and no swarm, and its file stores only two widths."""
 
 from msgspec import Struct, convert, to_builtins
 
@@ -28,7 +28,7 @@ class Format1Layout(Struct, frozen=True):
         return convert(fields | {"half_life": _HALF_LIFE * (self.token_cells + self.group_cells)}, Layout)
 
 
-LEAN = Format1Layout(1024, 1024, 32, 16).layout()  # for a new map with room for no more than these had
+LEAN = Format1Layout(1024, 1024, 32, 16).layout()  # the heads for a new map that has no room for a swarm
 
 
 def for_digest(layout: Layout) -> Layout | Format1Layout:

@@ -62,9 +62,9 @@ class Layout(Struct, frozen=True):
 
     @classmethod
     def within(cls, budget: int, vocabulary: int, half_life: int = 0, like: Layout | None = None) -> Layout | None:
-        """That of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it.
+        """The layout of the largest map whose arrays fit in `budget` bytes, if k1 can tell all the tokens apart in it.
 
-        It has the heads and the swarm of a new model, or those that the one which it is `like` has.
+        It has the heads of `like`, and a swarm only if that has one. Without `like` it has those of a new model.
         """
 
         def heads_for(width: int) -> tuple[Head, ...]:
@@ -91,10 +91,9 @@ class Layout(Struct, frozen=True):
             token_cells,
             group_cells,
             heads_for(width),
-            1,
-            like.exact_bits if like else _EXACT_BITS,
-            swarm_rows,
-            half_life,
+            exact_bits=like.exact_bits if like else _EXACT_BITS,
+            swarm_rows=swarm_rows,
+            half_life=half_life,
         )
 
     @property

@@ -32,7 +32,7 @@ from zoey.text.soft import NONE, Soft
 
 _BULK = 2048  # tokens in a read for which it pays to add up the group heads first
 _WITHOUT_PROBE = object()  # the reader of all such histories, whose cursor never moves
-_NO_ROWS = np.empty((0, 2))
+_NO_ROWS = np.empty((0, 2))  # which asks `forecast` for every token's probability
 _NO_HUNCHES = np.empty((0, 0), np.float32)
 _RELAXED = 1  # level, by which the swarm's logits speed up after a sleep
 
@@ -250,7 +250,7 @@ class SparseMap:
         return result
 
     def _hunches(self, tokens: Tokens, entries: U16, start: int) -> F32:
-        """For the tokens from `start` on, and on to the end of a block."""
+        """The swarm's two rows, CHANCE and SUREST, for the tokens from `start` on. They are padded to whole blocks."""
         hunches = np.ones((2, _blocks(len(tokens) - start) * LANES), np.float32)
         if self.swarm:
             self.swarm.read(tokens, entries, start, hunches)

@@ -23,7 +23,7 @@ from zoey.sparse.remapping import examples, remapped
 from zoey.sparse.unigram import count_of, entries_of, groups_of
 
 _CELLS = 1 << 20  # of all the maps together, worked on at once
-_COMMON = 50  # a token's count in the merged unigram
+_COMMON = 50  # a token with this count in the merged unigram keeps its group
 _ROUNDING = 1e-3  # of a count, which is not worth rounding up
 _LONGER_COSTS = 0.5  # a cell's strength is its count / (1 + this for each token of context after the first)
 

@@ -62,7 +62,7 @@ type Selectors = NDArray[np.void]
 _MOST_SELECTORS = 2 * HALF + 2
 FIRST_RATE = 0.05  # of a row that has no wear
 _PATIENCE = 100  # the wear at which its rate is half of that
-_HEAD_START = 3
+_HEAD_START = 3  # the map's first weight in the probe's mixer
 _HANDICAP = 1.5  # of a new swarm, which goes by the last example that it saw
 _BOUND = 8.0  # on a sum of weights, so that the unigram always leaves every token some probability
 

@@ -35,7 +35,7 @@ from zoey.sparse.unigram import group_mass, mass, whole_mass
 DISCOUNT = 0.75  # taken off each of a head's counts
 LOOKED_AT = REACH + 2  # tokens before a place; one more than the agents read, so that it is not a document's start
 
-_MOST_BITS = 15
+_MOST_BITS = 15  # of the map's surprise that the probe's mixer tells apart
 _LEAST_DOUBT = 14  # bits below even odds, which the swarm never passes
 
 

@@ -11,23 +11,26 @@ from zoey.arrays import Tokens
 from zoey.sparse import mixer
 from zoey.sparse.layout import Layout
 
-# Reading trains the mixers, and costs six times as much as writing. By the windows seen: one in how many is read whole,
-# with the probe; how many tokens of each of the others are read; and one in how many tokens the swarm learns.
+# Reading trains the mixers, and costs six times as much as writing, so an older map reads less. In the row
+# (64, 4, 1024, 2): until 64 windows have been seen, one window in 4 is read whole and with the probe, 1024 tokens of
+# each of the others are read, and the swarm learns one token in 2.
 _PACES = ((16, 1, 0, 1), (64, 4, 1024, 2), (256, 16, 512, 4), (np.inf, 32, 320, 4))
 _TRIAL_EVERY, _FIRST_TRIAL = 12, 16  # windows between trials of the swarm's candidates, and before the first
-_LONGEST_STRIDE = 64
-_EROSION, _ROOMY = 1, 4  # it starts after so many tokens a cell, and has its full strength after twice as many
+_LONGEST_STRIDE = 64  # the swarm learns at least one token in so many
+_ROOMY = 4  # tokens a cell, after which erosion starts; it has its full strength after twice as many
 
-# The first sleep comes after this many tokens, or one for this many cells, and each later one after half as much again.
+# The first sleep comes after _FIRST_SLEEP tokens, or after cells / _CELLS_A_TOKEN if that is more. Each later one comes
+# at 1.5 times the age of the one before.
 _FIRST_SLEEP, _CELLS_A_TOKEN = 1 << 15, 256
 _SOONER = 8  # times, with a teacher's alternatives, which soon show what tokens are alike
 # The groups are settled after this many tokens a cell, within these bounds. What was learnt under them cannot be learnt
 # again under others, and a full map has too few of its pairs left to improve them.
 _SETTLED, _SETTLED_BOUNDS = 5, (10**6, 4 * 10**6)
 _SETTLED_WAKE = 1  # tokens a cell that are counted between the later sleeps, which give new tokens their groups
-# From this many tokens a cell on, or this many in all, the counts are those of an even sample of the text.
+# After _SAMPLE tokens a cell, and at least _LEAST_SAMPLE in all, the counts are those of an even sample of the text.
 _SAMPLE, _LEAST_SAMPLE = 32, 1 << 23
-_LONGEST_WAKE, _SLEEPS_A_HALF_LIFE = 3, 4  # of a map that fades: the first in tokens a cell
+# A map with a half-life sleeps for life: after at most _LONGEST_WAKE tokens a cell, and several times in a half-life.
+_LONGEST_WAKE, _SLEEPS_A_HALF_LIFE = 3, 4
 
 
 class Lesson(NamedTuple):
@@ -36,12 +39,12 @@ class Lesson(NamedTuple):
     clock: int = 0  # from which all its random numbers come
     read: slice | None = None  # the tokens that are read before they are written, to train the map's mixer
     with_probe: bool = False  # that trains the probe's too, and scores the agents
-    rate: float = 0  # of the probe's mixer
+    rate: float = 0  # of the probe's mixer, and of the map's if it keeps no wear
     thinning: int = 0  # one in 2^this of the tokens is counted
     erosion: int = 0  # how hard a token that finds no cell wears down others, in 65,536ths
     stride: int = 1  # between the tokens that the swarm learns
     trial: int | None = None  # the number of the trial of the swarm's candidates, if there is one
-    stands_for: int = 1  # windows, if it is read whole
+    stands_for: int = 1  # how many windows it counts as in the running perplexity, if it is read whole
 
 
 class Sleep(NamedTuple):
@@ -63,7 +66,7 @@ def lesson(
         is_whole,
         mixer.rate(seen),
         thinned,
-        int(_EROSION * min(max(seen / layout.cells - _ROOMY, 0) / _ROOMY, 1) * (1 << 16)),
+        int(min(max(seen / layout.cells - _ROOMY, 0) / _ROOMY, 1) * (1 << 16)),
         1 if is_taught else min(stride << thinned, _LONGEST_STRIDE),
         windows // _TRIAL_EVERY if is_trial else None,
         1 if is_taught else every,
@@ -84,7 +87,7 @@ def thinning(layout: Layout, seen: int) -> int:
 
 
 def sleep(layout: Layout, before: int, after: int, is_taught: bool = False) -> Sleep | None:
-    """That which falls after `before` tokens and by `after`, if any does."""
+    """The sleep that falls after `before` tokens and by `after`, if any does."""
     cells, half_life = layout.cells, layout.half_life
     wake = max(min(_LONGEST_WAKE * cells, half_life // _SLEEPS_A_HALF_LIFE), cells // 16) if half_life else 1 << 62
     time = _first_sleep(layout) // (_SOONER if is_taught else 1)

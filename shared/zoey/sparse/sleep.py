@@ -18,12 +18,13 @@ from zoey.sparse.schedule import Sleep
 from zoey.sparse.tables import Tables
 from zoey.sparse.unigram import count_of, entries_of, groups_of, unigram_of, with_groups
 
-# A token is placed by the first count in the unigram if all tokens may move, and else by the second. Then it stays.
+# A sleep that does not regroup moves only tokens that are not yet `placed`, and have _ENOUGH counts in the unigram.
+# A token becomes placed with _ENOUGH counts in a sleep that regroups, and with _PLENTY in any other.
 _ENOUGH, _PLENTY = 3, 30
 _GROUPS_KEPT = 0.6  # of the group heads' counts when all tokens may move, as they were made under the groups before
 
 _MOVED = 1 << 16  # above a new code: its token has changed its group
-_AHEAD = 8
+_AHEAD = 8  # cells between asking for a cache line and using it
 
 
 def sleep(pinned: Any, priors: Priors, plan: Sleep, placed: Bools, clock: int) -> Any:

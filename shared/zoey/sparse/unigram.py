@@ -9,7 +9,7 @@ from zoey.native.jit import i64, inline, jitable, kernel, u64
 from zoey.native.lanes import LANES, bits, convert, load, lowest_bit, splat, total
 from zoey.sparse.priors import GROUPS
 
-LEADERS = 64
+LEADERS = 64  # each group's tokens of most mass that are kept in order
 
 _LEVEL_BITS = 10
 _TOP = (1 << _LEVEL_BITS) - 1

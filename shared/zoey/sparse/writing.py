@@ -32,13 +32,13 @@ from zoey.text.soft import Soft
 # fills one page says little about the next document, and the probe predicts it anyway.
 _SETTLED, _SETTLED_UNIGRAM = 3, 30
 _INSISTENCE = 4  # one in this many of a pair's repeats counts all the same, so that what is said often is learnt
-_EAGER = 2  # heads after which the next may evict a cell, though they did not know the token
-_FAVOURED = 3  # heads whose cells outlast the longer ones' of the same count
+_EAGER = 2  # a head may evict a cell if the one before it knew the token, or is among the first so many
+_FAVOURED = 3  # the shortest heads, whose cells outlast the longer ones' of the same count
 _CERTAIN = 4  # the count of an alternative whose probability is 1
 _KNOWN = 31  # below this count, that a teacher lists a token says more than how likely it is
 _DIE = 0xFFFF  # luck is used 16 bits at a time
 _AHEAD = 4  # tokens between asking for a cache line and using it
-_RECENT_BITS = 12
+_RECENT_BITS = 12  # of a slot in the hash table by which a document's repeats are noticed
 _RECENT = 1 << _RECENT_BITS
 
 

@@ -41,7 +41,7 @@ class Swarm:
         self.rows = arrays["rows"].view(np.int16).reshape(-1, GROUPS)
         self._programs = arrays["programs"].view(np.uint16).reshape(2, AGENTS, 2)
         self._worth = arrays["worth"].view(np.float32).reshape(2, AGENTS)
-        programs.compiled(self._programs[_CANDIDATES])
+        programs.compiled(self._programs[_CANDIDATES])  # only to refuse an unknown one now, and not at its trial
         self.flock = Flock(programs.compiled(self._programs[_AGENTS]), self.rows, traits_of(tokenizer), tokenizer.end)
         self._pinned: Any = Pinned(self.flock)
 
