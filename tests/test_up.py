@@ -67,7 +67,9 @@ def test_until_done_equals_train_and_a_rerun_learns_only_what_is_new(tmp_path, e
     assert digest(tmp_path / "run") == trained.info().digest
     assert run("predict", tmp_path / "run", "The").stdout == run("predict", *(tmp_path / "old").iterdir(), "The").stdout
     (tmp_path / "new.txt").write_text("one more")
-    assert "already learnt" in run(*command, "--decoders", 0).stderr
+    said = run(*command, "--decoders", 0).stderr
+    assert said.startswith("zoey: starting the services")
+    assert "already learnt" in said
     assert zoey.Organism.load(tmp_path / "run").tokens_seen == trained.tokens_seen + 3
     assert "has size 1MiB" in error_of(*command, "--size", "2MiB")
 
