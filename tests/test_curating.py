@@ -314,8 +314,13 @@ def test_a_model_at_a_url_is_fetched_once_a_version(model_file, tmp_path, monkey
         assert digest(model_file) in run("info", url).stdout
         assert "GET" not in asked
         text = write_records(tmp_path / "a.jsonl", GOOD)
-        for description in ("First", "Of Python's manual"):  # the second run has nothing to learn
-            run("train", text, "-o", model_file, "--description", description, "--license", "PSF-2.0")
+        first, second, same = (  # only the first has anything to learn
+            run("train", text, "-o", model_file, "--description", description, "--license", "PSF-2.0").stderr
+            for description in ("First", "Of Python's manual", "Of Python's manual")
+        )
+        assert f"changed the description and the licence of {model_file}" in first
+        assert f"changed the description of {model_file}" in second
+        assert "changed the" not in same
         os.utime(model_file, (1, 1))
         info = json.loads(run("info", url, "--json").stdout)
         assert (info["description"], info["licence"]) == ("Of Python's manual", "PSF-2.0")

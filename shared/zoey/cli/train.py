@@ -47,7 +47,7 @@ def train(
             open_files(inputs, settings, [], label) as files,
             zoey.Classifier.open(output, settings.size) as classifier,
         ):
-            classifier.describe(description, licence)
+            _describe(classifier, output, description, licence)
             return labels.train(classifier, files, output, settings, passes, save_every)
     config = parse_settings(settings.set)
 
@@ -64,7 +64,7 @@ def train(
         ) as model,
         Monitor(log) as monitor,
     ):
-        model.describe(description, licence)
+        _describe(model, output, description, licence)
         before = model.tokens_seen
         try:
             done = model.train(
@@ -85,6 +85,17 @@ def train(
                 say(f"stopped, and saved {output} at {model.tokens_seen:,} tokens")
             raise
     print(printable(f"{output}: learnt {done.tokens:,} tokens in {done.seconds:.1f} s; {done.tokens_seen:,} in all"))
+
+
+def _describe(
+    model: zoey.Organism | zoey.Classifier, output: str, description: str | None, licence: str | None
+) -> None:
+    """A model that exists is changed and saved at once, even if it then has nothing to learn, so the user is told."""
+    given = {name: text for name, text in (("description", description), ("licence", licence)) if text is not None}
+    before = model.info() if given and Path(output).exists() else None
+    model.describe(description, licence)
+    if before and (changed := [name for name, text in given.items() if text != (getattr(before, name) or "")]):
+        say(f"changed the {' and the '.join(changed)} of {output}")
 
 
 def _show_sample(prompt: str, completion: zoey.Completion) -> None:
