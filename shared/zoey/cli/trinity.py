@@ -123,7 +123,7 @@ def evaluate(
     def files(*paths: str) -> zoey.Files:
         return zoey.Files(*paths, **settings.reading(), leave_out=[model])
 
-    result = _load(model).eval(files(*inputs), files(counted) if counted else None)
+    result = Trinity.load(model).eval(files(*inputs), files(counted) if counted else None)
     if json:
         return print(to_json(result))
     fields = {name: value for name, value in vars(result).items() if name != "baselines"}
@@ -143,7 +143,7 @@ def generate(
 ) -> None:
     """Stream characters, then report how varied they are."""
     written = []
-    for symbol in _load(model).generate(text, length, temperature, seed):
+    for symbol in Trinity.load(model).generate(text, length, temperature, seed):
         written.append(symbol)
         if not json:
             sys.stdout.write(printable(symbol, keep="\n\t"))
@@ -158,7 +158,7 @@ def generate(
 @app.command()
 def info(model: Model, json: Json = False) -> None:
     """Show a model's size and what its training recorded."""
-    loaded = _load(model)
+    loaded = Trinity.load(model)
     shape = {
         "bytes": Path(model).stat().st_size,
         "dimensions": loaded.weights.dimensions,
@@ -167,7 +167,3 @@ def info(model: Model, json: Json = False) -> None:
     if json:
         return print(to_json(shape | loaded.metadata._asdict()))
     print_fields(shape | loaded.metadata._asdict() | {"timestamp": str(loaded.metadata.timestamp)})
-
-
-def _load(path: str) -> Trinity:
-    return Trinity.load(path)

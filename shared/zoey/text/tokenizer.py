@@ -10,7 +10,7 @@ from msgspec.structs import replace
 lazy from huggingface_hub import hf_hub_download
 
 from zoey.errors import OptionError, brief
-from zoey.text.builtin import BUILT_IN, GPT2
+from zoey.text.builtin import BUILT_IN
 from zoey.text.codec import Tokenizer, TokenizerId
 from zoey.text.huggingface import LARGEST_JSON, LARGEST_PACKED, JsonTokenizer, unpacked
 from zoey.text.normalizing import Normalizing
@@ -19,8 +19,6 @@ type Named = str | os.PathLike[str] | Tokenizer
 
 _FILE = "tokenizer.json"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)")
-
-decode = GPT2.decode
 
 
 def open_tokenizer(named: Named, at_hand: Tokenizer | None = None) -> Tokenizer:
