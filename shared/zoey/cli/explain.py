@@ -37,9 +37,9 @@ def explain(
     json: Json = False,
 ) -> None:
     """Colour a text by surprise, and show what predicted each token; or the words behind a label."""
-    if isinstance(loaded := zoey.load(model), zoey.Classifier):
-        if no_probe:
-            raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
+    loaded = zoey.load(model)
+    labels.refuse_no_probe(loaded, no_probe)
+    if isinstance(loaded, zoey.Classifier):
         return _explain_label(loaded.explain(text), page, json)
     tokens = loaded.explain(text, probe=not no_probe)
     if page:

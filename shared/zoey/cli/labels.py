@@ -33,6 +33,11 @@ def train(
     print(printable(f"{output}: learnt {done.documents:,} documents in {done.seconds:.1f} s; {whole}"))
 
 
+def refuse_no_probe(model: zoey.Organism | Classifier, no_probe: bool) -> None:
+    if no_probe and isinstance(model, Classifier):
+        raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
+
+
 def print_accuracy(result: zoey.Accuracy) -> None:
     print_fields({"documents": result.documents, "accuracy": result.accuracy, "confidence": result.confidence})
     print("\ndocuments  accuracy  precision  label")

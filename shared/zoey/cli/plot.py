@@ -66,12 +66,12 @@ def plot(
 
 def _read(log: Path) -> defaultdict[str, array.array[float]]:
     """Each line's points, as x, y, x, y, ..."""
+    nothing = f"{log} has nothing to draw; make a log with zoey train --log"
     if log.is_file() and not is_log(log):
-        raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")
+        raise zoey.InputError(nothing)
     series: defaultdict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
-    for document in zoey.Files(
-        log, field="event", format="jsonl", skip_bad=True
-    ).all_documents():  # a crash can leave half a line
+    lines = zoey.Files(log, field="event", format="jsonl", skip_bad=True)  # a crash can leave half a line
+    for document in lines.all_documents():
         event = document.fields or {}
         try:
             values = {"perplexity": event.get("perplexity")}
@@ -84,5 +84,5 @@ def _read(log: Path) -> defaultdict[str, array.array[float]]:
         except KeyError, TypeError, ValueError, OverflowError:
             raise zoey.InputError(f"{document.place} is not a line of a training log") from None
     if not series:
-        raise zoey.InputError(f"{log} has nothing to draw; make a log with zoey train --log")
+        raise zoey.InputError(nothing)
     return series

@@ -26,8 +26,7 @@ def evaluate(
 ) -> None:
     """Measure perplexity and bits per byte, or a classifier's accuracy, without learning."""
     loaded, options = zoey.load(model), {"probe": False} if no_probe else {}
-    if isinstance(loaded, zoey.Classifier) and no_probe:
-        raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
+    labels.refuse_no_probe(loaded, no_probe)
     with open_files(inputs, settings, [model], label) as files:
         result = loaded.eval(files, threads=settings.threads, **options)
     if json:
