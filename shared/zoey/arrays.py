@@ -20,12 +20,14 @@ type F32 = NDArray[np.float32]
 type F64 = NDArray[np.float64]
 type Bools = NDArray[np.bool_]
 
+_CACHE_LINE = 64  # bytes
+
 
 def aligned_zeros(length: int, dtype: str) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = length * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE
     return buffer[start : start + size].view(dtype)
 
 

@@ -1,6 +1,6 @@
 """The classic organism's settings. They default to the specification, and a model keeps its own for life."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -92,7 +92,7 @@ class Config(_Part, frozen=True):
 Overrides = Config | Mapping[str, object]
 
 
-def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
+def parse_settings(pairs: Sequence[str]) -> dict[str, str]:
     """Settings as they are typed: KEY=VALUE."""
     if malformed := [pair for pair in pairs if "=" not in pair]:
         raise OptionError(f"{malformed[0]!r} is not a setting; write one such as --set heads.k3=0")

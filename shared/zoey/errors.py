@@ -63,5 +63,8 @@ def first_error[Error: Exception](errors: ExceptionGroup[Error]) -> Error:
 
 
 def needs(what: str, package: str) -> str:
-    """It names the package and not our extra, since `pip install zoey` would fetch another project."""
+    """The message for an optional package that is missing.
+
+    It names the package and not our extra, since `pip install zoey` would fetch another project.
+    """
     return f"{what} needs {package}; install it with pip install {package}"

@@ -12,7 +12,7 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 def short_hash(*values: object, data: bytes = b"") -> int:
-    """64 bits."""
+    """64 bits of SHA-256, over the values as JSON and then the data."""
     return int.from_bytes(hashlib.sha256(json.dumps(values).encode() + data).digest()[:8])
 
 

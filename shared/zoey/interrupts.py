@@ -11,7 +11,8 @@ from typing import Any, Self
 class Interrupts:
     """Inside `with`, Python's handlers of SIGINT and SIGTERM run as usual, except that `held` delays them.
 
-    A signal that `wind_down` takes up, by returning True, is delayed until `with` ends.
+    `wind_down` is called at each signal. If it returns True, the work has been asked to finish by itself, and the
+    signal's handler runs only when `with` ends.
     """
 
     def __init__(self, wind_down: Callable[[], bool]) -> None:

@@ -9,14 +9,14 @@ from zoey.cli.options import Against, By, Inputs, Model, open_files
 from zoey.cli.output import say
 from zoey.settings import READING, SHARDING, Settings
 from zoey.settings.options import taking
-lazy from zoey.corpus import jobs, outputs, rules, shares
+lazy from zoey.corpus import jobs, outputs, shares
 lazy from zoey.corpus.jobs import Tally
 lazy from zoey.corpus.judge import Judge
 lazy from zoey.corpus.rules import Rules
 
 Output = Annotated[
     str | None,
-    Option("-o", "--output", metavar="PATH", help="A file, such as out.jsonl.gz; or a folder, for one an input."),
+    Option("-o", "--output", metavar="PATH", help="A file, such as out.jsonl.gz; or a folder, with a file per input."),
 ]
 OutputFormat = Annotated[str | None, Option(metavar="KIND", help="Convert to this; the kinds are those of --format.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before the names of the fields that are added.")]
@@ -68,7 +68,7 @@ def _add_fields(
     prefix: str,
 ) -> None:
     with open_files(inputs, settings, [*judge.paths, output]) as files:
-        cutoffs = shares.cutoffs(judge, files, rules.Rules(), [1 / 3, 2 / 3]) if buckets else None
+        cutoffs = shares.cutoffs(judge, files, Rules(), [1 / 3, 2 / 3]) if buckets else None
         outputs.run(jobs.Scoring(judge, prefix, cutoffs), files, output, None, format)
     if output and files.offered:
         verb = "classified" if judge.classifies else "scored"
@@ -88,7 +88,7 @@ def keep(
     min_tokens: Annotated[int | None, Option(metavar="N", min=0, help="Drop a text with fewer.")] = None,
     against: Against = None,
     max_difference: Annotated[
-        float | None, Option(metavar="X", help="With --against; a limit.  [default: 0, without --keep]")
+        float | None, Option(metavar="X", help="With --against, drop a text above this.  [default: 0, without --keep]")
     ] = None,
     keep_label: Annotated[
         list[str] | None, Option(metavar="NAME", help="With a classifier, keep this label. It may be repeated.")

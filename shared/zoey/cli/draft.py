@@ -66,7 +66,7 @@ def draft(
 
 @contextlib.contextmanager
 def _advising() -> Iterator[None]:
-    """The usual advice lists fields by their length, and here their order has a meaning."""
+    """Replace the readers' advice on --field. It lists fields by their length, and here the last is the reply."""
     try:
         yield
     except InputError as error:

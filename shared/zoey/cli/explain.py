@@ -115,6 +115,7 @@ def _summary(tokens: list[zoey.Explained]) -> str:
 
 
 def _shade(bits: float) -> str:
+    """A colour from green, for no surprise, through yellow to red."""
     half, way = divmod(min(max(2 * bits / _MOST_BITS, 0), 1.999), 1)
     pairs = zip(_SHADES[int(half)], _SHADES[int(half) + 1], strict=True)
     return "#" + "".join(f"{round(low + way * (high - low)):02x}" for low, high in pairs)

@@ -20,7 +20,7 @@ Inputs = Annotated[
 ]
 Against = Annotated[
     str | None,
-    Option(metavar="MODEL", help="Compare with this model, in bits a token; with another tokenizer, a byte."),
+    Option(metavar="MODEL", help="Compare with this model, in bits a token, or bits a byte if the tokenizers differ."),
 ]
 By = Annotated[str | None, Option(metavar="PART", help="Judge each line, or each paragraph, within a document.")]
 Label = Annotated[str | None, Option(metavar="FIELD", help="For a classifier: the field with each record's label.")]

@@ -19,9 +19,8 @@ class Scaling(contextlib.ExitStack):
         self._link = run / runs.SCALING
 
     def __enter__(self) -> Self:
-        path = Path(
-            self.enter_context(tempfile.TemporaryDirectory(prefix="zoey-")), "scale"
-        )  # a socket's must be short
+        # A Unix socket's path must be short, and the run's folder may not be.
+        path = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="zoey-")), "scale")
         self._listener = self.enter_context(socket.socket(socket.AF_UNIX))
         self._listener.bind(str(path))
         self._listener.listen()
@@ -32,7 +31,7 @@ class Scaling(contextlib.ExitStack):
         return self
 
     def answer(self, scale: Callable[[int], None]) -> bool:
-        """One request, if there is any. The reply is why it failed, or nothing."""
+        """Serve one request, if one waits, and return whether it succeeded. The reply is a newline, or the error."""
         with contextlib.suppress(OSError, ValueError), self._listener.accept()[0] as caller:
             caller.settimeout(1)
             try:

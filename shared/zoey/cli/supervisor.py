@@ -13,7 +13,7 @@ from zoey.errors import MISCONFIGURED, ServiceError
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.2, 10.0  # seconds before a restart
 _STEADY = 10.0  # seconds of life after which the delay starts again from the first
-_STOP_SECONDS = 40.0
+_STOP_SECONDS = 40.0  # after which a child that was asked to stop is killed
 _SAID_AGAIN = 60.0  # seconds before the same warning is shown again
 
 

@@ -25,8 +25,8 @@ Rule = Annotated[str, Option("--rule", metavar="RULE", help="latent, or the spec
 Dimensions = Annotated[
     int | None, Option(metavar="D", help=f"Trits in a vector, for life.  [default: {defaults.TRINITY_DIMENSIONS}]")
 ]
-Epochs = Annotated[int, Option(metavar="N", help="At most.")]
-Samples = Annotated[int, Option(metavar="N", help="In an epoch, at most.")]
+Epochs = Annotated[int, Option(metavar="N", help="The most epochs to train for.")]
+Samples = Annotated[int, Option(metavar="N", help="The most samples in an epoch.")]
 Patience = Annotated[int, Option(metavar="N", help="Epochs without a better eval before stopping.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the order of samples.")]
 _OUTPUT = Option("-o", "--output", metavar="MODEL", help="The .trinity file to create, or to go on with.")

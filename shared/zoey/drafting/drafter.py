@@ -18,8 +18,8 @@ from zoey.text.soft import MOST_ALTERNATIVES
 
 FARTHEST_COPY = 1 << 21  # tokens
 CHAIN_TOKENS, TREE_TOKENS = 8, 32  # the usual sizes
-# By default, the least chance of a path in a chain and in a tree. A host that takes trees checks tokens cheaply.
-_LEAST = 0.03, 0.005
+# By default, the least chance of a path. A host that takes trees checks tokens cheaply.
+_LEAST_IN_A_CHAIN, _LEAST_IN_A_TREE = 0.03, 0.005
 
 type Choices = Mapping[int, float] | Iterable[tuple[int, float]]
 type Chances = list[tuple[int, float]]
@@ -92,7 +92,8 @@ class Drafter:
         deepest = count if max_depth is None else _count(max_depth, "max_depth")
         if count > MOST_TOKENS:
             raise OptionError(f"max_tokens must be {MOST_TOKENS} or less, not {count}")
-        if not 0 <= (least := _LEAST[bool(tree)] if min_probability is None else min_probability) <= 1:
+        usual = _LEAST_IN_A_TREE if tree else _LEAST_IN_A_CHAIN
+        if not 0 <= (least := usual if min_probability is None else min_probability) <= 1:
             raise OptionError(f"min_probability must be from 0 to 1, not {least}")
         nodes = self._nodes[: 0 if self._has_ended else count]
         arguments = self._request, bool(tree), min(deepest, count), float(least), nodes
@@ -127,7 +128,7 @@ class Drafter:
         """Add a text or ids that the LLM did not write, such as the user's next turn or a tool's result."""
         tokenizer, self._has_ended = self._tokenizer, False
         ids = tokenizer.tokens(prompt) if isinstance(prompt, str) else tokenizer.checked(prompt)
-        self._append(ids := ids[ids != tokenizer.end])  # which would hide all before it
+        self._append(ids := ids[ids != tokenizer.end])  # an end token would hide all the text before it
         if self._listener:
             self._listener.pass_over(ids)
 

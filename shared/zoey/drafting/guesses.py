@@ -19,12 +19,13 @@ from zoey.sparse.forecast import ID, PROBABILITY, forecast
 from zoey.sparse.probe import Probe
 from zoey.sparse.tables import Tables
 
-# For a favourite, and for a copy: of 1, the token's log odds, the log of the copy's length, and its nearness.
+# A row for a favourite, and one for a copy. The features are a constant 1, the token's log odds, the log of the copy's
+# length, and whether the copy is near its anchor.
 FIRST_WEIGHTS = np.array([[0.15, 1, 0, 0], [-0.7, 0.65, 0.65, 0.6]], np.float64)
-_RATES = np.array([0.12, 0.008, 0.015, 0.08])
-_FAINTEST, _SUREST = 1e-6, 0.998
+_RATES = np.array([0.12, 0.008, 0.015, 0.08])  # of learning, by feature
+_FAINTEST, _SUREST = 1e-6, 0.998  # bounds on a probability, which keep its log odds finite
 _SLACK = 0.7  # of the least chance that is wanted, since a correction may raise a lower one to it
-_WORTH_FITTING = 0.02
+_WORTH_FITTING = 0.02  # the least chance that `fit` asks of a guess
 
 
 class Request(NamedTuple):

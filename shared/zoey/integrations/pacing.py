@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # tokens of a draft
 
-_ENOUGH, _KEPT = 2, 11  # timings of a size
+_ENOUGH, _KEPT = 2, 11  # timings of a size: the fewest that give it a cost, and the most that are kept
 _COMPARABLE = 8  # steps after a plain one, within which the context and the machine's load are much the same
 _TRUSTED = 8  # steps for each of its timings, after which a size needs a plain step to be compared with
 _AGEING = 96  # steps, after which each size forgets a timing, so that no slow moment rules it out for good

@@ -82,6 +82,7 @@ def _decode(
     generation_config: Any,
     **inputs: Any,
 ) -> Any:
+    """The loop that `generate` runs as its `custom_generate`. Each pass of the LLM checks one draft."""
     _refuse_unsuited(llm, ids, config := generation_config, inputs)
     cache = inputs["cache"]
     is_tree, wants_dict = takes_trees and _is_plain(cache), config.return_dict_in_generate

@@ -17,9 +17,8 @@ from zoey.text.soft import MOST_ALTERNATIVES, Alternatives
 LONGEST = 8 * PIECE  # characters of a reply, which is tokenized whole
 
 _LOST = 64  # bytes in which to find the place again, after a token that is not spelt as it stands in the text
-_AGREEMENT = (
-    0.75  # of a teacher's tokens that have alternatives and start where ours do, at least, if its tokenizer is ours
-)
+# A teacher's tokenizer counts as ours only if this share of its tokens have alternatives and start where ours do.
+_AGREEMENT = 0.75
 _END_MARK = re.compile(rb"<\|(im_end|endoftext|eot_id|end_of_text)\|>|</s>")
 _SPECIAL = re.compile(rb"<\|.*\|>")
 _UNKNOWN = "\ufffd".encode()  # how a part of a character is shown

@@ -26,10 +26,10 @@ BOUNDARY = f"<{secrets.token_hex(16)}>"
 _LAST_WORD_END = re.compile(r".*\S(?=[ \n\t])", re.DOTALL)
 _MARGIN = 1024  # characters after a cut that could bear on the tokens before it
 _WORD_MARGIN = 64  # and on either side of a cut at a word's end
-_TRIES = 16  # at cutting a text in which no word ends
+_TRIES = 16  # at cutting a text at the end of a word, and then as many at cutting it anywhere
 # Two tokenizers with the same tokens may still split or normalise text in other ways. This shows the usual ones.
 _SAMPLE = "Zoey's 2 caf\xe9s  sold 12345 teas,\r\n\n\tand (it SEEMS) no \ufb01ne cre\u0300me\uff0c\u8336\xa0more. "
-_WORDS = "one of the most common words in the text"
+_WORDS = "one of the most common words in the text"  # on which `word_length` is measured
 
 
 class TokenizerId(Struct, frozen=True, omit_defaults=True):

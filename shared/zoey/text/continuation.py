@@ -1,4 +1,4 @@
-"""A completion as it grows, for both readouts."""
+"""Generated text, as both the sparse map and the classic organism build it, token by token."""
 
 import codecs
 import re

@@ -11,7 +11,7 @@ from zoey.text.windows import HISTORY
 _ID = struct.Struct("=I")
 # In bytes. A step copies only the tail, which always has all that the heads and the swarm read.
 _SHORTEST_TAIL, _LONGEST_TAIL = 136 * _ID.size, 384 * _ID.size
-# It is cut back to HISTORY only when it is this long, since after a cut a cursor has to count the tokens anew.
+# A history is cut back to HISTORY only when it is this long, since after a cut a cursor has to count the tokens anew.
 _LONGEST = (HISTORY + HISTORY // 2) * _ID.size
 
 

@@ -18,8 +18,9 @@ COLUMNS = 1 + len(LENGTHS)  # of a token's tallies: its letters, and how many of
 
 _FARTHEST = HISTORY - 256  # tokens, so that a window's history has all that counts
 _WIDE, _WIDTH = 0x2E80, 3  # from this code point on, a character says as much as so many letters
-_SLOT_BITS, _RING = 15, 64
-_BASE = 0x9E3779B97F4A7C15
+_SLOT_BITS = 15  # of the table in which each length's hashes were last seen
+_RING = 64  # the latest letters that are kept: a power of 2 above the longest of LENGTHS
+_BASE = 0x9E3779B97F4A7C15  # of the rolling hash: 2**64 over the golden ratio
 _POWERS = np.array([pow(_BASE, length, 1 << 64) for length in LENGTHS.tolist()], np.uint64)
 _SEEN = np.dtype([("hash", "u8"), ("token", "i4"), ("letter", "i4")])
 

@@ -10,10 +10,10 @@ from zoey.arrays import Tokens
 from zoey.text.chunks import Chunk, Position
 from zoey.text.soft import NONE, Soft
 
-WINDOW = 4096
-HISTORY = 4096
-BURST = 4
-_FAR = 1 << 62
+WINDOW = 4096  # tokens that one step learns
+HISTORY = 4096  # the most earlier tokens of a document that a model reads
+BURST = 4  # tokens after a window, which are the classic organism's target
+_FAR = 1 << 62  # a place beyond the end of any stream
 
 
 class Alternative(NamedTuple):
