@@ -1,5 +1,6 @@
 """What an operator sees of a run, and does with it over months."""
 
+import asyncio
 import itertools
 import re
 import subprocess
@@ -17,8 +18,12 @@ from test_up import up
 from test_warehouse import read_all
 
 import zoey
+from zoey.config import parse_settings
 from zoey.errors import ServiceError
+from zoey.memory import CpuCleanup
+from zoey.organism.state import State
 from zoey.wire.client import Client
+from zoey_trainer.learning import Learning
 
 
 def metrics(port):
@@ -52,6 +57,18 @@ def test_the_held_out_curve_is_evals_and_survives_and_keeps_the_best(cluster, en
     assert ([each.tokens_seen for each in listed if each.best], len(listed)) == ([best], 5)
     cluster.call("trainer", "Rollback", tokens_seen=best)
     assert cluster.status("trainer").held_out[-1].tokens_seen == best
+
+
+def test_held_out_text_that_comes_during_a_batch_is_still_a_reason_to_save():
+    learning = Learning(State.new(1 << 20, 0, parse_settings([])), CpuCleanup(), 0)
+
+    def record():
+        learning.notes += 1  # as the event loop does meanwhile
+        return False
+
+    with learning.learner:
+        asyncio.run(learning.learn([], record))
+    assert learning.notes == 1
 
 
 def test_a_live_teacher_after_files(cluster, english, tmp_path):

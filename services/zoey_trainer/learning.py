@@ -48,7 +48,8 @@ class Learning:
             return record()
 
         started = time.monotonic()
-        self.notes += await asyncio.to_thread(learn_all) and not windows
+        if await asyncio.to_thread(learn_all) and not windows:
+            self.notes += 1
         if windows:
             self.tokens_seen, self.window_time = self.state.tokens_seen, time.monotonic()
             self.busy += self.window_time - started
