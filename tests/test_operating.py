@@ -22,7 +22,9 @@ from zoey.config import parse_settings
 from zoey.errors import ServiceError
 from zoey.memory import CpuCleanup
 from zoey.organism.state import State
+from zoey.settings import Settings
 from zoey.wire.client import Client
+from zoey_teacher.watching import Watcher
 from zoey_trainer.learning import Learning
 
 
@@ -122,6 +124,17 @@ def test_new_grown_and_mended_files_are_learnt_and_a_stopped_input_shows(cluster
     write_records(corpus / "c.jsonl", ["fine", "mended"])
     expected.train(corpus)
     eventually(lambda: cluster.status("trainer").tokens_seen == expected.tokens_seen and not metrics(port)[fault])
+
+
+def test_a_side_file_among_held_out_text_is_not_reported_at_every_look(tmp_path, caplog):
+    (held := tmp_path / "held").mkdir()
+    write_records(held / "held.jsonl", ["Never learnt."])
+    (held / "README.md").write_text("About this data.")
+    (corpus := tmp_path / "a.txt").write_text("To be learnt.")
+    watcher = Watcher(Settings(inputs=[str(corpus)], held_out=[str(held)]))
+    watcher.look(first=True)
+    watcher.look()
+    assert caplog.text.count("passing over side files") == 1
 
 
 def test_a_file_that_is_being_copied_in_waits_until_it_is_whole(cluster, tmp_path):

@@ -26,6 +26,7 @@ _REMOTE = 12  # times as long between looks, if any file is behind a URL
 class Watcher:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._files = settings, Files(*settings.inputs, **settings.reading())
+        self._held_out = Files(*settings.held_out)  # kept, so that it warns of each side file once
         self._own = [
             *runs.own_paths(Path(settings.dir)),
             *map(Path, [*settings.leave_out, *filter(None, [settings.prompts])]),
@@ -38,7 +39,7 @@ class Watcher:
     def look(self, first: bool = False) -> Listing | None:
         """The files that are not held out, and are not being copied in just now."""
         settings = self._settings
-        held = {each.location for each in Files(*settings.held_out).listing()}
+        held = {each.location for each in self._held_out.listing()}
         listing = Listing(self._files, self._own, settings.allow_empty or not first)
         if listing.paths and first and all(each.location in held for each in listing.paths):
             raise InputError("every input is held out too; keep the held-out text apart from what is learnt")
