@@ -158,8 +158,12 @@ class Store(contextlib.ExitStack):
         self.write_journal()
 
     def write_journal(self) -> None:
-        with self.changing, Writer(self.folder / journal.NAME) as writer, writer.replacing(OWNER_ALONE) as file:
-            file.write(msgspec.json.encode(self.journal))
+        with self.changing:
+            self._write(journal.NAME, msgspec.json.encode(self.journal))
+
+    def _write(self, name: str, data: bytes) -> None:
+        with Writer(self.folder / name) as writer, writer.replacing(OWNER_ALONE) as file:
+            file.write(data)
 
     def admit(self, claim: Claim) -> bool:
         """A starting trainer gets the next number. A running one goes on only if no other has had one since."""
@@ -170,8 +174,7 @@ class Store(contextlib.ExitStack):
         if not self.kept:
             self.journal, self._claimed_era = Journal(lineage=claim.lineage, began_empty=not claim.running), claim.era
             self.write_journal()
-        with Writer(self.folder / TRAINER) as writer, writer.replacing(OWNER_ALONE) as file:
-            file.write(f"{self.number + 1} {claim.trainer}\n".encode())
+        self._write(TRAINER, f"{self.number + 1} {claim.trainer}\n".encode())
         self.number, self._holder = self.number + 1, claim.trainer
         return True
 

@@ -27,7 +27,7 @@ from zoey.wire import jobs
 from zoey.wire.calls import MOST_LONG_CALLS, Call, CallError, bounded, checked_text, long_call
 from zoey.wire.dial import Dialer
 from zoey.wire.link import TICK, Link
-from zoey.wire.messages import CleanerOffer, Job, ReaderOffer, Serving, Snapshot
+from zoey.wire.messages import MOST_ROWS, CleanerOffer, Job, ReaderOffer, Serving, Snapshot
 from zoey.wire.service import Service
 from zoey.wire.snapshots import receive_pieces, scratch_file
 from zoey_decoder import tokens
@@ -36,7 +36,6 @@ log = logging.getLogger("zoey")
 
 MOST_TOP = 1000
 MOST_QUERIES = 4096
-MOST_ROWS = 64  # in a cleanup's top, and in its tokens
 _CREDIT, _GPU_CREDIT = 3, 16  # jobs
 _SLICE, _GPU_SLICE = 64, 512  # queries of a call that are cleaned up at once
 _LONG_TEXT = 1 << 16  # characters

@@ -44,15 +44,14 @@ class Callees:
                     raise
 
     async def ask_decoder(self, name: str, **fields: Any) -> Any:
-        (reply,) = [reply async for reply in self.decode(name, **fields)]
-        return reply
+        return await _only(self.decode(name, **fields))
 
     async def status(self) -> dict[str, Any]:
         """Each in gRPC's JSON form, or as its `error`."""
 
         async def asked(client: AsyncClient, name: str) -> dict[str, Any]:
             try:
-                (reply,) = [reply async for reply in client.replies(name, timeout=_STATUS_SECONDS)]
+                reply = await _only(client.replies(name, timeout=_STATUS_SECONDS))
             except ServiceError as error:
                 return {"error": str(error)}
             return MessageToDict(reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
@@ -64,3 +63,8 @@ class Callees:
             "kept": asked(self._store, "List"),
         }
         return dict(zip(calls, await asyncio.gather(*calls.values()), strict=True))
+
+
+async def _only(replies: AsyncGenerator[Any]) -> Any:
+    (reply,) = [reply async for reply in replies]
+    return reply

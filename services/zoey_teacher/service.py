@@ -146,8 +146,7 @@ class Teacher(Service):
     def Forget(self, request: pb.ForgetRequest, call: Call) -> pb.ForgetResponse:
         if bool(request.id) == request.HasField("record"):
             raise OptionError("give a text's id or its record, one of the two")
-        if not self._open:
-            raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
+        self._check_open()
 
         async def forget() -> None:
             async with self._forgetting:
@@ -172,8 +171,7 @@ class Teacher(Service):
         return pb.ForgetResponse(tokens_seen=tokens_seen)
 
     def Configure(self, request: pb.ConfigureRequest, _: object) -> pb.ConfigureResponse:
-        if not self._open:
-            raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
+        self._check_open()
         if not self._live:
             raise CallError(grpc.StatusCode.FAILED_PRECONDITION, "there is no live teacher; start with --teacher")
         if not all(prompt.strip() for prompt in request.prompts):
@@ -185,6 +183,10 @@ class Teacher(Service):
             values | ({"prompts": [*request.prompts]} if request.prompts else {}), request.reset
         )
 
+    def _check_open(self) -> None:
+        if not self._open:
+            raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
+
     def _keep_reply(self, record: Record) -> None:
         if not self._held.takes(record.text):
             self._keep(record)
@@ -193,8 +195,7 @@ class Teacher(Service):
         """Store a record, from any thread but the loop's."""
 
         def room() -> tuple[int, bool]:
-            if not self._open:
-                raise CallError(grpc.StatusCode.UNAVAILABLE, "the teacher is starting")
+            self._check_open()
             if problem := self._fed.failure or self._fed.dialer.problem:
                 raise Unlearnable(problem)
             return self._fed.kept.covered, self._fed.saved

@@ -68,7 +68,7 @@ class Gauges:
         if texts:
             scored = model.eval(texts, threads=1)
             age = Age(self._era, state.tokens_seen)
-            measure = Measure(age, scored.perplexity, hash_of(texts), scored.tokens, time.time())
+            measure = Measure(age, scored.perplexity, short_hash(texts), scored.tokens, time.time())
         prompt = state.tokenizer.decode(
             model.context(window.tokens[: window.edge] if window else "").tokens[-_SAMPLE_PROMPT:]
         )
@@ -78,10 +78,6 @@ class Gauges:
             *(prompt, model.generate(prompt, max_tokens=_SAMPLE_TOKENS).text if state.tokens_seen else ""),
             measure,
         )
-
-
-def hash_of(texts: list[str]) -> int:
-    return short_hash(texts)
 
 
 def _mean(recent: deque[tuple[float, int]], total: float, count: int) -> float:

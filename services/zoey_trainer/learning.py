@@ -55,6 +55,11 @@ class Learning:
             self.busy += self.window_time - started
         self.collect()
 
+    async def finish_batch(self) -> None:
+        """Wait for the batch in hand, if there is one."""
+        async with self.turn:
+            pass
+
     def collect(self) -> None:
         """Take the figures of the classic steps that have ended. No thread may be learning."""
         for report in self.learner.reports():

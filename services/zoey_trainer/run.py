@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import Callable
 
+from zoey.hashes import short_hash
 from zoey.organism.state import State
 from zoey.settings import Settings
 from zoey.v1 import control_pb2 as pb
 from zoey.wire.link import TICK, Link, Node
 from zoey.wire.messages import Holdings
 from zoey_trainer.decoders import Decoders
-from zoey_trainer.gauges import hash_of
 from zoey_trainer.learning import Learning
 from zoey_trainer.metrics import Pace, Sampler
 from zoey_trainer.snapshots import Snapshots
@@ -63,7 +63,7 @@ class Run:
         ready = sorted((not each.given, number) for number, each in offered.items() if each.given or settled)
         if ready and (texts := offered[ready[0][1]].texts) is not learning.gauges.held_out:
             learning.gauges.held_out, scored = texts, [(each.age.tokens_seen, each.text) for each in curve[-1:]]
-            learning.notes += not self.snapshots.changed and scored != [(learning.tokens_seen, hash_of(texts))]
+            learning.notes += not self.snapshots.changed and scored != [(learning.tokens_seen, short_hash(texts))]
 
     async def _watch_over(self) -> None:
         said = ""

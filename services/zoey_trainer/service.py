@@ -31,7 +31,8 @@ from zoey_trainer.errands import Errands
 from zoey_trainer.run import GATHERING, Run
 
 log = logging.getLogger("zoey")
-_RETRY_SECONDS = 3.0
+_RETRY_SECONDS = 3.0  # before an unfinished forgetting is tried again
+_NO_STORE = "the checkpoint service is not there"
 
 
 class Trainer(Service):
@@ -72,8 +73,7 @@ class Trainer(Service):
         if self._fatal:
             raise self._fatal
         if run := self._run:
-            async with run.learning.turn:  # the batch in hand
-                pass
+            await run.learning.finish_batch()
             run.snapshots.fault = ""  # so that one more try is waited for
             await self.node.until(lambda: not run.snapshots.changed or run.snapshots.fault, self.settings.grace)
             if run.snapshots.changed:
@@ -152,8 +152,7 @@ class Trainer(Service):
         """In an errand's turn. If it is done, this waits until the decoders serve the result."""
         if not (self._run and self._store):
             return None
-        async with self._run.learning.turn:  # the batch in hand
-            pass
+        await self._run.learning.finish_batch()
         answer = await self._errands.ask(request) if self._store else None
         if answer and answer.verdict == "done":
             await self.node.until(lambda: self._run and self._run.snapshots.is_served)
@@ -242,7 +241,7 @@ class Trainer(Service):
     def Rollback(self, request: pb.RollbackRequest, call: Call) -> pb.RollbackResponse:
         if not (request.name or request.HasField("tokens_seen")):
             raise OptionError("name a checkpoint, by a name or a tokens_seen that Checkpoints.List gives")
-        wanted = messages.Rollback(request.name[:200], optional(request, "tokens_seen"), self._size)
+        wanted = messages.Rollback(request.name[: messages.LONGEST_NAME], optional(request, "tokens_seen"), self._size)
         if (wanted.tokens_seen or 0) >= 1 << 63:
             raise OptionError("tokens_seen is out of range")
 
@@ -250,7 +249,7 @@ class Trainer(Service):
             async with self._errands.turn("rolling back"):
                 before, answer = self._run, await self._ask(wanted)
                 if not (answer and before):
-                    problem = self._store_fault or "the checkpoint service is not there"
+                    problem = self._store_fault or _NO_STORE
                     raise CallError(grpc.StatusCode.UNAVAILABLE, f"{problem}; see by List whether it was done")
                 if answer.problem:
                     unknown, codes = answer.verdict == "unknown checkpoint", grpc.StatusCode
@@ -284,7 +283,7 @@ class Trainer(Service):
     def Checkpoint(self, _: object, call: Call) -> pb.CheckpointResponse:
         async def save() -> int:
             if not self._run or not self._store:
-                raise CallError(grpc.StatusCode.UNAVAILABLE, self._store_fault or "the checkpoint service is not there")
+                raise CallError(grpc.StatusCode.UNAVAILABLE, self._store_fault or _NO_STORE)
             snapshots = self._run.snapshots
             wanted = snapshots.hurry()
             await self.node.until(lambda: snapshots.holdings.tokens_seen >= wanted or not self._store)

@@ -22,8 +22,10 @@ MOST_FORGOTTEN = 10_000  # records with one id
 BATCH_WINDOWS = 16
 PIECE_BYTES = 1 << 20
 JOB_QUERIES = 512
+MOST_ROWS = 64  # in a cleanup's top, and in its tokens
+LONGEST_NAME = 200
 
-Name = Annotated[str, Meta(max_length=200)]
+Name = Annotated[str, Meta(max_length=LONGEST_NAME)]
 type Place = tuple[Count, Count, Count]  # a Position
 Cause = Literal["garbage", "oversized", "wrong_version", "unauthenticated", "out_of_turn", "bad_argument"]
 
@@ -237,8 +239,8 @@ class Serving(Message, frozen=True):
 
 class Job(Message, frozen=True):
     queries: Annotated[bytes, Meta(min_length=200, max_length=200 * JOB_QUERIES)]  # five trits a byte
-    top: Annotated[int, Meta(ge=0, le=64)]
-    tokens: Annotated[bytes, Meta(max_length=4 * 64 * JOB_QUERIES)]  # little-endian 32-bit ids, as many for each query
+    top: Annotated[int, Meta(ge=0, le=MOST_ROWS)]
+    tokens: Annotated[bytes, Meta(max_length=4 * MOST_ROWS * JOB_QUERIES)]  # little-endian 32-bit ids, a row a query
     histogram: bool
 
 
