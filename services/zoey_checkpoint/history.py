@@ -9,6 +9,8 @@ from zoey.store.runs import Age, age_of, lineage_of
 from zoey_checkpoint.backends import Backend
 from zoey_checkpoint.thinning import surplus
 
+_GROWTH = 0.5  # a gap between checkpoints grows as the square root of its distance from the newest
+
 
 class History:
     def __init__(self, backend: Backend, keep: int) -> None:
@@ -38,11 +40,11 @@ class History:
         return self._backend.obstacle([*self.ages()])
 
     def erase(self, is_clean: Callable[[Age], bool]) -> None:
-        """All the others."""
+        """Delete for good every checkpoint that is not clean."""
         self._backend.erase([name for name, age in self.ages().items() if not is_clean(age)])
 
 
 def thinned(ages: dict[str, Age], keep: int) -> list[str]:
     """The names to drop. Distances are in tokens, learnt or rolled back."""
     steps = (abs(later.tokens_seen - earlier.tokens_seen) for earlier, later in itertools.pairwise(ages.values()))
-    return [[*ages][index] for index in surplus([0, *itertools.accumulate(steps)], keep, 0.5)]
+    return [[*ages][index] for index in surplus([0, *itertools.accumulate(steps)], keep, _GROWTH)]

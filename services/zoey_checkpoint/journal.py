@@ -18,7 +18,7 @@ MOST_MEASURES = 256
 
 
 class Era(msgspec.Struct, frozen=True):
-    """It is written before its first checkpoint is, and means nothing until then."""
+    """A run's stretch after a rollback, a rebuild or a resizing. It counts only once it has a checkpoint."""
 
     parent: Age | None = None  # the checkpoint that it began as
     gaps: list[Gap] = []  # its parent's too
@@ -57,10 +57,11 @@ class Journal(msgspec.Struct):
         return line
 
     def descends(self, later: Age, earlier: Age) -> bool:
-        """Or is the same."""
+        """Whether `later` has grown from `earlier`, or is the same checkpoint."""
         return earlier.tokens_seen <= self.line(later).get(earlier.era, -1)
 
     def note(self, measure: Measure, kept: Collection[Age]) -> None:
+        """Add a point to the curve, and thin that evenly in time. The points of `kept` checkpoints stay."""
         curve = sorted([*(each for each in self.curve if each.age != measure.age), measure], key=lambda each: each.age)
         spared = [index for index, each in enumerate(curve) if each.age in kept]
         dropped = surplus([each.time for each in curve], MOST_MEASURES, 0, spared)

@@ -75,7 +75,7 @@ class Store(contextlib.ExitStack):
 
     @property
     def best(self) -> Stored | None:
-        """On the text that was held out last."""
+        """The checkpoint with the lowest perplexity on the text that was held out last."""
         curve = self.journal.curve
         scores = {each.age: each.perplexity for each in curve if each.text == curve[-1].text}
         return min((each for each in self.kept if each.age in scores), key=lambda each: scores[each.age], default=None)
@@ -96,7 +96,10 @@ class Store(contextlib.ExitStack):
         )
 
     def find(self, name: str, tokens_seen: int | None) -> Stored | None:
-        """With neither, the newest. Of several with as many tokens, one that the newest descends from."""
+        """A checkpoint by its name or its tokens, or with neither, the newest.
+
+        Of several with as many tokens, it prefers one that the newest descends from.
+        """
         found = [each for each in self.kept if name in ("", each.name) and tokens_seen in (None, each.age.tokens_seen)]
         return max(found, key=lambda each: self.journal.descends(self.newest, each.age), default=None)
 
@@ -123,7 +126,10 @@ class Store(contextlib.ExitStack):
                 )
 
     def _verified_all(self) -> tuple[list[Stored], list[tuple[Path, UnsoundModel]]]:
-        """An older one that has not been touched since it was verified is not read again."""
+        """The good checkpoints, newest first, and the damaged ones.
+
+        An older one that has not been touched since it was verified is not read again.
+        """
         good, bad, known = list[Stored](), [], {each.name: each for each in self.kept}
         for age, path in sorted(
             ((age, path) for path in self.folder.iterdir() if (age := age_of(path.name))), reverse=True
@@ -149,6 +155,7 @@ class Store(contextlib.ExitStack):
                 self.open_era(new.age.era, Era(old.age, self.journal.era(old.age).gaps), old)
 
     def join_lineage(self, age: Age, lineage: str) -> None:
+        """Take the lineage of a checkpoint from history. In era 0 the model itself has it, so it needs no note."""
         self.journal.lineage = lineage if age.era else self.journal.lineage
         self.write_journal()
 
@@ -207,6 +214,7 @@ class Store(contextlib.ExitStack):
         return stored
 
     def _surplus(self) -> list[Stored]:
+        """Those to drop, so that the gaps in time grow with age. Pinned ones are kept beside the limit."""
         series = [each for each in reversed(self.kept) if each.age not in self.journal.pins or each is self.kept[0]]
         wanted = self.record, self.best, *self.kept[:NEWEST]
         spared = [index for index, each in enumerate(series) if each in wanted]

@@ -37,7 +37,7 @@ def roll_back(store: Store, target: Stored, size: int | None) -> None:
 
 
 def is_begun(store: Store, request: Forget) -> bool:
-    """Then it is too late to decline."""
+    """Whether it was accepted before, and the newest checkpoint is clean. Then it is too late to decline."""
     return (request.warehouse, request.records) in store.journal.forgetting and not any(
         _holds(store, each, request) for each in store.kept[:1]
     )
@@ -49,7 +49,8 @@ def forget(store: Store, request: Forget) -> None:
     if not is_begun(store, request):
         if pinned := [each.name for each in holders if each.age in journal.pins]:
             raise Declined(f"the pinned checkpoint {pinned[0]} holds the text; unpin it first")
-        base = _base(store, request, holders) if holders[:1] == store.kept[:1] != [] else None
+        newest_holds = bool(holders) and holders[0] == store.kept[0]
+        base = _base(store, request, holders) if newest_holds else None
         journal.forgetting = [*journal.forgetting, (request.warehouse, request.records)][-_REMEMBERED:]
         store.write_journal()
         if base:
@@ -60,7 +61,7 @@ def forget(store: Store, request: Forget) -> None:
 
 
 def _holds(store: Store, stored: Stored, request: Forget) -> bool:
-    """Any part of a record."""
+    """Whether a checkpoint has learnt any part of any of the records."""
     place = stored.warehouses.get(request.warehouse, _START)
     gaps = sorted(each for each in store.journal.era(stored.age).gaps if each.warehouse == request.warehouse)
     for record in request.records:
@@ -88,6 +89,7 @@ def _base(store: Store, request: Forget, holders: list[Stored]) -> tuple[State, 
 
 
 def _unreplayable(before: Ledger, now: Ledger, request: Forget) -> str:
+    """Why the teachers could not send again all that was learnt between two ledgers, if so."""
     firsts = {extent.id: extent.first for extent in request.warehouses}
     for number, place in now.warehouses.items():
         if (start := before.warehouses.get(number, _START)) < place:
@@ -106,6 +108,7 @@ def _unreplayable(before: Ledger, now: Ledger, request: Forget) -> str:
 
 
 def _files(ledger: Ledger) -> object:
+    """What a ledger knows of files, to be compared with another's."""
     return ledger.texts.keys(), ledger.begun, ledger.overflow and ledger.overflow.saved()
 
 

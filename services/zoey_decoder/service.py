@@ -38,7 +38,7 @@ MOST_TOP = 1000
 MOST_QUERIES = 4096
 _CREDIT, _GPU_CREDIT = 3, 16  # jobs
 _SLICE, _GPU_SLICE = 64, 512  # queries of a call that are cleaned up at once
-_LONG_TEXT = 1 << 16  # characters
+_LONG_TEXT = 1 << 16  # characters, above which a call counts as heavy
 
 
 class Decoder(Service):
@@ -51,7 +51,7 @@ class Decoder(Service):
         self._device, self._tokenizer = "", GPT2.id  # whose item memory that has
         self._model: Organism | None = None
         self._jobs = self._queries = 0
-        self._turns = threading.Semaphore(thread_count(settings.threads))  # at work that takes time and memory
+        self._turns = threading.Semaphore(thread_count(settings.threads))  # for heavy calls; see _turn
         self._writers = ThreadPoolExecutor(MOST_LONG_CALLS)
         self._cleaner = Dialer(self.node, settings.trainer, "cleaner", self._clean)
         self._reader = Dialer(self.node, settings.trainer, "reader", self._read)

@@ -47,7 +47,7 @@ class Callees:
         return await _only(self.decode(name, **fields))
 
     async def status(self) -> dict[str, Any]:
-        """Each in gRPC's JSON form, or as its `error`."""
+        """The services' statuses and the list of checkpoints, each in gRPC's JSON form, or as `{"error": cause}`."""
 
         async def asked(client: AsyncClient, name: str) -> dict[str, Any]:
             try:

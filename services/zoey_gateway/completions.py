@@ -19,6 +19,8 @@ from zoey_gateway.guard import Refusal, json_response
 
 MODEL = "zoey"
 MOST_CHOICES = 128  # prompts times n
+_MAX_TOKENS = 16  # OpenAI's default
+_LEAST_TOP_P = 1e-9  # stands for 0, and so leaves only the likeliest token
 
 _Small = Annotated[int, Meta(ge=0, lt=1 << 31)]
 Choice = dict[str, Any]
@@ -29,7 +31,7 @@ class _StreamOptions(msgspec.Struct):
 
 
 class Request(msgspec.Struct):
-    """With OpenAI's defaults, for which null stands too. Any `model` is this one."""
+    """A field that is null or left out gets OpenAI's default. `model` is ignored, since there is only one."""
 
     prompt: str | list[Any] | None = None
     max_tokens: _Small | None = None
@@ -96,7 +98,7 @@ async def complete(callees: Callees, http: web.Request) -> web.StreamResponse:
 
 
 async def _pieces(callees: Callees, request: Request, usage: Counter[str]) -> AsyncGenerator[Choice]:
-    """Of each choice in turn. A choice's last has its reason to finish."""
+    """The pieces of each choice in turn, of which the last has the `finish_reason`. It adds the tokens to `usage`."""
     listing = request.logprobs is not None
     for index, prompt in enumerate(request.prompts()):
         offset, counts = len(prompt), (0, 0)
@@ -112,16 +114,16 @@ async def _pieces(callees: Callees, request: Request, usage: Counter[str]) -> As
                     yield _choice(index, reply.text, _logprobs(reply.tokens, offset) if listing else None, finish)
                     offset += sum(len(token.text) for token in reply.tokens)
                     counts = reply.prompt_tokens, reply.completion_tokens
-        asked = counts[0] * (index % (request.n or 1) == 0)
+        asked = counts[0] * (index % (request.n or 1) == 0)  # a prompt counts once for its n choices
         usage.update(prompt_tokens=asked, completion_tokens=counts[1], total_tokens=asked + counts[1])
 
 
 def _generating(request: Request, prompt: str, index: int) -> dict[str, object]:
     return {
         "text": prompt,
-        "max_tokens": request.max_tokens or 16,
+        "max_tokens": request.max_tokens or _MAX_TOKENS,
         "temperature": 1 if request.temperature is None else request.temperature,
-        "top_p": 1e-9 if request.top_p == 0 else request.top_p,
+        "top_p": _LEAST_TOP_P if request.top_p == 0 else request.top_p,
         "stop": [*filter(None, [request.stop] if isinstance(request.stop, str) else request.stop or ())],
         "logprobs": request.logprobs,
         "seed": None if request.seed is None else (request.seed + index % (request.n or 1)) % (1 << 64),

@@ -47,7 +47,7 @@ async def serve(settings: Settings) -> None:
     await runner.setup()
     stopping = asyncio.Event()
     process.listen_for_stop(settings, stopping.set)
-    # zoey up says so when it has changed the number of decoders.
+    # zoey up rewrites the settings file and sends SIGHUP when it has changed the number of decoders.
     asyncio.get_running_loop().add_signal_handler(
         signal.SIGHUP, lambda: callees.find_decoders(process.parse("gateway", GATEWAY, sys.argv[1:]))
     )

@@ -69,7 +69,10 @@ class Brief:
         self._open_account(anew="token_budget" in values)
 
     def spend(self, tokens: int) -> None:
-        """A request is paid for in full before it is sent, so no crash overruns the budget. The rest comes back."""
+        """A request is paid for in full before it is sent, so no crash overruns the budget.
+
+        What it did not use is given back afterwards, as negative `tokens`.
+        """
         if (account := self._account.value).budget is not None:
             self._account.write(replace(account, spent=max(account.spent + tokens, 0)))
 

@@ -12,6 +12,7 @@ import msgspec
 from zoey.errors import brief
 
 _BUSY = {408, 429, 502, 503, 504}
+_GENERATION_FAILED = 424  # as TGI reports it
 _LONGEST_LINE = 1 << 20  # bytes
 _ENDS = (b"data: [DONE]", b"data:[DONE]")
 
@@ -76,4 +77,4 @@ def _message_of(error: urllib.error.HTTPError) -> object:
 
 
 def _classified(status: int, message: str) -> Exception:
-    return (Busy if status in _BUSY else Failed if status == 424 or status >= 500 else Rejected)(message)
+    return (Busy if status in _BUSY else Failed if status == _GENERATION_FAILED or status >= 500 else Rejected)(message)

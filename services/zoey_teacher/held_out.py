@@ -35,7 +35,7 @@ class HeldText:
         return self._note.value
 
     def takes(self, reply: str) -> bool:
-        """Offer it a reply, from any thread."""
+        """Offer it a reply, from any thread. Says whether it is held back, and so must not be learnt."""
         with self._turn:
             texts = [*self._note.value, reply]
             if next(self._offered) % _EVERY or len(texts) > self._wanted or sum(map(len, texts)) > MOST:

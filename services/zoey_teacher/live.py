@@ -30,11 +30,12 @@ log = logging.getLogger("zoey")
 ATTEMPTS = 3  # at a prompt on which the server itself fails
 REJECTIONS = 8  # in a row, after which the fault cannot be the prompts'
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 30.0  # seconds
+_LONGEST_PROBLEM = 500  # characters, in Status and in the log
 _LONGEST_REPLY = 1 << 18  # chunks; a server that ignores max_tokens must not fill the memory
 
 
 class LiveTeacher:
-    """Its threads start with `start`, and never end."""
+    """Asks for prompt number `first` and onwards, and gives each reply to `keep`. Its threads never end."""
 
     def __init__(self, settings: Settings, brief: Brief, first: int, keep: Callable[[Record], object]) -> None:
         url = urlsplit(settings.teacher_url)
@@ -62,12 +63,12 @@ class LiveTeacher:
             self._changed.notify_all()
 
     def configure(self, values: dict[str, Any], reset: bool) -> pb.ConfigureResponse:
-        """It too starts again after giving up. Requests that are under way go on as they were."""
+        """Like resuming, a change starts it again after giving up. Requests under way are left alone."""
         with self._changed:
             brief, budget = self._brief, values.get("token_budget")
             if values or reset:
                 brief.change(values, reset)
-                brief.spend(self._reserved * (budget is not None))
+                brief.spend(self._reserved * (budget is not None))  # a new budget pays for those under way
                 self._rejections = 0
                 self._changed.notify_all()
         return pb.ConfigureResponse(
@@ -177,7 +178,7 @@ class LiveTeacher:
 
     def _report(self, problem: str) -> None:
         problem = without_secrets(encodable(" ".join(problem.split())))
-        problem = (problem.replace(self._key, "KEY") if self._key else problem)[:500]
+        problem = (problem.replace(self._key, "KEY") if self._key else problem)[:_LONGEST_PROBLEM]
         if problem != self._problem:
             log.warning("live teacher: %s", problem)
         self._problem = problem

@@ -180,7 +180,10 @@ class Stream(abc.ABC):
             position = batch[-1].following if batch else None
 
     def _grouped(self, windows: Iterator[Window]) -> Iterator[list[Window]]:
-        """Batches of what there is. The windows before an error still come first."""
+        """Batches, cut short where the source ends for now. The windows before an error still come first.
+
+        Nobody asks for more after a source's last batch, so only a failure leads to the final line.
+        """
         failures: list[BaseException] = []
         batch: list[Window] = []
         for window in until_failure(windows, failures, ZoeyError):

@@ -64,6 +64,7 @@ class Warehouse(contextlib.ExitStack):
         return self
 
     def _recall(self) -> Reader:
+        """Remember the ids and the latest text of the newest segments. Returns a reader that stands at their end."""
         reader = Reader(self.folder, first := list(self._sizes)[-_SEGMENTS_OF_IDS:][0])
         self._ids, self.filled, self.latest = {}, first, ""
         while record := reader.read():
@@ -174,6 +175,7 @@ class Warehouse(contextlib.ExitStack):
 
 
 def _member(record: Record) -> bytes:
+    """A record as a segment holds it: one line of JSON, in a gzip member of its own."""
     try:
         msgspec.json.decode(line := msgspec.json.encode(record), type=Record)  # or it would stop every reader
     except msgspec.ValidationError as error:

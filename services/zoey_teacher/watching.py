@@ -1,4 +1,4 @@
-"""A teacher's files, looked at again and again. It asks and is not told, so any mounted volume will do."""
+"""A teacher's files, looked at again and again. Unlike waiting for events, that works on any mounted volume."""
 
 import asyncio
 import logging
@@ -55,7 +55,7 @@ class Watcher:
         return listing.only(is_ready)
 
     async def open(self, context: Context, listing: Listing) -> None:
-        """Only the first list says what it skips."""
+        """Make the stream for a list of files. Only the first stream logs what it skips."""
         how = thread_count(self._settings.threads), self._settings.if_unsure, bool(self.stream)
         self.stream = await asyncio.to_thread(FileStream, context, listing, *how)
 

@@ -45,7 +45,11 @@ class Errands:
             self._node.notify()
 
     async def to_forget(self, link: Link, offer: WarehouseOffer) -> Forget:
-        """With what each teacher can replay. They offer that anew, and drop nothing until they are let go on."""
+        """The request for the store, which lists what each teacher can replay.
+
+        The other teachers' links are ended, so that they offer that anew. Their new links wait for the errand's end,
+        and until then they drop no records.
+        """
 
         def others() -> dict[Link, Offer]:
             teachers = ((each, its) for each, its in self._links() if isinstance(its, FilesOffer | WarehouseOffer))

@@ -17,12 +17,13 @@ from zoey.wire.messages import Measure
 
 _REST = 0.1  # seconds between the windows that are tried. So a slow teacher's all are, and a quick one loses little.
 _REMEMBERED = 32  # such windows
-_TOKENS, _PLACES = 1024, 32  # of each, that are scored, and at which the teacher's choice is compared
+_TOKENS = 1024  # of each such window that are scored
+_PLACES = 32  # in each at which her likeliest token is compared with the teacher's
 _SAMPLE_PROMPT, _SAMPLE_TOKENS = 16, 32
 
 
 class Portrait(NamedTuple):
-    """Of the model at a snapshot."""
+    """What Status shows of the model as it was at a snapshot."""
 
     fullness: float
     programs: list[Program]

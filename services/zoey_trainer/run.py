@@ -49,7 +49,7 @@ class Run:
         return self.snapshots.hold() or self._paused() or ending
 
     async def live(self) -> None:
-        """Until it is over."""
+        """Keep the figures and the snapshots' clock going, until another model takes this one's place."""
         async with asyncio.TaskGroup() as tasks:
             sampling = tasks.create_task(self.sampler.run())
             await self._watch_over()
@@ -57,7 +57,11 @@ class Run:
         await asyncio.to_thread(self.learning.learner.__exit__)
 
     def _hold_out(self) -> None:
-        """Of several teachers' texts, always the same one's. So held-back replies wait until all may have come."""
+        """Choose the held-out text: an operator's before held-back replies, and then by the warehouse's id.
+
+        The choice should be the same at every start, so held-back replies wait until all teachers may have dialled.
+        A text on which the newest checkpoint has not been scored is a reason to save.
+        """
         offered, learning, curve = self.teachers.held_out, self.learning, self.snapshots.holdings.curve
         settled = time.monotonic() > self._began + GATHERING
         ready = sorted((not each.given, number) for number, each in offered.items() if each.given or settled)

@@ -90,7 +90,7 @@ class Snapshots:
                 return
 
     async def keep_publishing(self, link: Link) -> None:
-        """Until this model is over."""
+        """Send a decoder snapshot after snapshot, until another model takes this one's place."""
         try:
             taken = await self._fresh()
             while True:

@@ -45,7 +45,7 @@ class Teachers:
         self._on_held_out = on_held_out
         self._learning, self._snapshots, self._held, self._on_window = learning, snapshots, held, on_window
         self._taught: set[int] = set()  # the heads of the files and the ids of the warehouses that have a teacher
-        self._writing: set[Link] = set()  # whose live teachers are
+        self._writing: set[Link] = set()  # the links whose live teachers are writing
         self.held_out: dict[int, HeldOut] = {}  # by warehouse
 
     @property
@@ -96,7 +96,7 @@ class Teachers:
                 telling.cancel()
 
     def _is_left(self, warehouse: int, window: Window) -> bool:
-        """Behind, by a rollback. Only a replay comes to such a window."""
+        """Whether a rollback has left this window behind. Only a replay comes to such a window."""
         gaps, end = self._snapshots.holdings.gaps, window.following or Position()
         return any(gap.warehouse == warehouse and gap.start < end <= gap.end for gap in gaps)
 

@@ -37,7 +37,7 @@ class Call:
         self._over.add_done_callback(lambda _: callback())
 
     def check(self, wait: float = 0) -> None:
-        """Raise if it is over, or is within so many seconds. Long work asks between its steps."""
+        """Raise if it is over, or ends within `wait` seconds. Long work calls this between its steps."""
         if concurrent.futures.wait([self._over], wait).done if wait else self._over.done():
             raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
 
@@ -58,7 +58,7 @@ def optional(request: Any, name: str) -> Any:
 
 
 def bounded(request: Any, name: str, default: Any, least: float, most: float) -> Any:
-    """An optional field of a request."""
+    """An optional field of a request, or its default. It must lie from `least` to `most`."""
     value = getattr(request, name) if request.HasField(name) else default
     if not least <= value <= most:
         raise OptionError(f"{name} must be from {least:,} to {most:,}, not {value}")

@@ -80,7 +80,7 @@ class AsyncClient(_Caller):
     _GRPC = grpc.aio
 
     async def replies(self, name: str, /, timeout: float | None = 60, **fields: object) -> AsyncGenerator[Any]:
-        """One or a stream. Closing it gives the call up."""
+        """A call's one reply, or its stream of them. Closing the generator gives the call up."""
         with self._explained():
             call = self._invoke(name, timeout, fields)
             try:

@@ -34,7 +34,8 @@ SOUND = "sound"  # and under this one, that it is ready and has no fault
 _CONNECTION_MS = 30_000  # after which a client connects anew, and so may come to a replica that has been added
 _THREADS = 2 * MOST_LONG_CALLS
 _MOST_HELD = 64 << 20  # bytes in all the requests that are being answered
-_ALWAYS_TAKEN = 1 << 12  # bytes in a request, such as Status
+_ALWAYS_TAKEN = 1 << 12  # bytes in a request that is taken even beyond that, so Status is always answered
+_HEALTH_OFFSET = 100  # from the port to that of plaintext health checks, under TLS
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server shares a busy port, silently
     ("grpc.max_receive_message_length", 2 * MOST_TEXT_BYTES),
@@ -69,7 +70,7 @@ class Control:
         await self._start(server, settings.host, port, _credentials(settings) if settings.tls_cert else None)
         if settings.health_port or settings.tls_cert:
             probes = grpc.aio.server(options=_OPTIONS)
-            await self._start(probes, settings.host, settings.health_port or port + 100, None)
+            await self._start(probes, settings.host, settings.health_port or port + _HEALTH_OFFSET, None)
 
     async def set_health(self, ready: bool, sound: bool) -> None:
         states = health_pb2.HealthCheckResponse
@@ -115,7 +116,7 @@ class Control:
 
     @contextlib.asynccontextmanager
     async def _answering(self, name: str, size: int, context: grpc.aio.ServicerContext) -> AsyncIterator[Call]:
-        """gRPC cancels it when the caller gives up, and at the deadline."""
+        """Time a call, and turn its errors into statuses. gRPC cancels it if the caller gives up or time runs out."""
         started, call = time.perf_counter(), Call()
         self._held += size
         try:

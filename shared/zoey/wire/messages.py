@@ -141,13 +141,13 @@ class HeldOut(Message, frozen=True):
 
 
 class Writing(Message, frozen=True):
-    busy: bool  # a live teacher is
+    busy: bool  # a live teacher is writing a reply
 
 
 class Kept(Message, frozen=True):
     saved: Count  # the newest checkpoint's tokens_seen
     served: Count  # the least of that and every decoder's
-    covered: Count  # the warehouse's records that the older checkpoint has learnt
+    covered: Count  # the warehouse's records that both of the two newest checkpoints hold
 
 
 class Claim(Message, frozen=True):
@@ -203,7 +203,7 @@ class Forget(Message, frozen=True):
     records: Annotated[list[Count], Meta(min_length=1, max_length=MOST_FORGOTTEN)]
     warehouses: list[Extent]
     listings: list[Count]
-    heads: bytes  # little-endian, in 32 bits
+    heads: bytes  # those of the teachers' files, each cut to 32 bits, little-endian
 
 
 class Undone(Message, frozen=True):
