@@ -7,11 +7,10 @@ from zoey.cli.display import Display
 from zoey.cli.output import print_fields, printable, say
 from zoey.settings import Settings
 from zoey.sizes import format_size
-lazy from zoey import Classifier
 
 
 def train(
-    model: Classifier, files: zoey.Files, output: str, settings: Settings, passes: int | None, save_every: float
+    model: zoey.Classifier, files: zoey.Files, output: str, settings: Settings, passes: int | None, save_every: float
 ) -> None:
     def show(progress: zoey.Learnt) -> None:
         if display.due:
@@ -33,8 +32,8 @@ def train(
     print(printable(f"{output}: learnt {done.documents:,} documents in {done.seconds:.1f} s; {whole}"))
 
 
-def refuse_no_probe(model: zoey.Organism | Classifier, no_probe: bool) -> None:
-    if no_probe and isinstance(model, Classifier):
+def refuse_no_probe(model: zoey.Organism | zoey.Classifier, no_probe: bool) -> None:
+    if no_probe and isinstance(model, zoey.Classifier):
         raise zoey.OptionError("a classifier has no probe; leave --no-probe out")
 
 
