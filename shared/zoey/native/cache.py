@@ -1,4 +1,4 @@
-"""A disk cache of kernels that no edit leaves stale, and survives a read-only install."""
+"""A disk cache of kernels that no edit leaves stale, and that works in a read-only install."""
 
 import contextlib
 import copy

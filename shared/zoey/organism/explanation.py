@@ -11,6 +11,7 @@ from zoey.errors import InputError
 from zoey.organism.state import State
 
 MOST_TOKENS = 20_000
+_MOST_CHARACTERS = 200 * MOST_TOKENS  # so that a huge text is refused without being tokenized whole
 _FAINTEST = 0.05  # a share that is worth naming
 
 
@@ -27,7 +28,7 @@ class Explained:
 
 def explain(state: State, text: str, probe: bool) -> list[Explained]:
     tokenizer = state.tokenizer
-    tokens = np.append(tokenizer.tokens(text[: 200 * MOST_TOKENS]), np.uint32(tokenizer.end))
+    tokens = np.append(tokenizer.tokens(text[:_MOST_CHARACTERS]), np.uint32(tokenizer.end))
     if len(tokens) > MOST_TOKENS:
         raise InputError(f"a text to explain may have {MOST_TOKENS:,} tokens; give a part of it")
     probabilities, shares = state.predictor.explain(tokens, probe)

@@ -52,7 +52,7 @@ class _Record(msgspec.Struct, kw_only=True):
     tokens_seen: Count
     size: Annotated[int, msgspec.Meta(ge=sizes.SMALLEST, le=sizes.LARGEST)] | None = None
     sparse: Layout | None = None
-    layout: Format1Layout | msgspec.UnsetType | None = msgspec.UNSET
+    layout: Format1Layout | msgspec.UnsetType | None = msgspec.UNSET  # what format 1 has in the place of `sparse`
     swarm_every: Annotated[int, msgspec.Meta(ge=1)] = 1
     windows_seen: Count = 0
     origin: Count = 0

@@ -1,4 +1,4 @@
-"""The library's one class."""
+"""`Organism`, the public class of a language model."""
 
 import contextlib
 import logging

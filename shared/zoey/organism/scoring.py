@@ -21,14 +21,14 @@ from zoey.text.windows import WINDOW, Window, windows
 # Scores do not depend on the window's length. In each, the swarm and the heads push one another out of the CPU's cache,
 # so a long one is quicker; but threads need several to share.
 _LENGTH, _SHARED_LENGTH = 64 * WINDOW, 16 * WINDOW
-_SHORT = 1 << 14  # characters
+_SHORT = 1 << 14  # characters in the longest text that `score_short` takes
 _CLASSIC_LENGTH = WINDOW // 4  # a fifth of a second's work
 # Losses are added as whole numbers of these parts of a nat, so a document's score is the same wherever it stands.
 _NAT = 1 << 26
 # Text that a tokenizer cannot spell becomes one token, which a model may well expect. So that such text does not pass
 # for good, each of its characters costs 16 bits more.
 _LOST_CHARACTER = round(16 * math.log(2) * _NAT)
-_MOST_LOSS = 700 * _NAT  # a token, or a perplexity would not fit a float
+_MOST_LOSS = 700 * _NAT  # for each token; with more, a perplexity would not fit a float
 _TOKENS, _BYTES, _REPEATS, _LOSSES = 0, 1, 2, 2 + COLUMNS  # the columns of a document's sums
 
 
@@ -84,7 +84,7 @@ def score(
 
 
 def is_short(state: State, inputs: object) -> bool:
-    """One text for `score_short`, which spares it the work of streaming."""
+    """Whether the inputs are one text that `score_short` can take, which spares it the work of streaming."""
     text = inputs[0] if type(inputs) is list and len(inputs) == 1 else None
     return type(text) is str and len(text) <= _SHORT and state.tokenizer.unknown is None and bool(state.sparse)
 

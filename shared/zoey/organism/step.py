@@ -19,10 +19,10 @@ from zoey.text.windows import WINDOW, Window
 
 # A new model learns in slices of this many tokens, or its mixers would find the map empty and learn to ignore it.
 _FIRST_SLICES = 128
-_SEED_STRIDE = 0x2545F4914F6CDD1D
+_SEED_STRIDE = 0x2545F4914F6CDD1D  # sets the seeds far apart on the clock from which the map's random numbers come
 _REMEMBERED = 64 * WINDOW  # tokens learnt, over which the running perplexity fades
 _CLASSIC_LAG = 8  # steps that may wait for their thread, which covers the time it takes to build the item memory
-_PATIENCE = 0.05  # seconds
+_PATIENCE = 0.05  # seconds since the last hand-over, after which a job does not wait for its batch to fill
 _BATCH, _MIXING_LAG = 16, 8  # windows that go to the mixers' thread at once, and such batches that may wait for it
 
 
@@ -45,7 +45,7 @@ class Learner:
         self._aside = ThreadPoolExecutor(1) if state.sparse and threads > 1 else None
         self._mixing = ThreadPoolExecutor(1) if self._aside else None
         self._jobs: deque[Future[None]] = deque()
-        self._waiting: list[tuple[Job, int]] = []  # jobs, and the windows for which what each reads stands
+        self._waiting: list[tuple[Job, int]] = []  # jobs, each with its lesson's `stands_for`
         self._handed_at = -math.inf
         self._threads = 1 if state.sparse else threads
         self._cleanup = cleanup or CpuCleanup(self._threads, state.tokenizer)
