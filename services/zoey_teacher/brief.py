@@ -63,10 +63,11 @@ class Brief:
         account = self._account.value
         return None if account.budget is None else max(account.budget - account.spent, 0)
 
-    def change(self, values: dict[str, Any], reset: bool) -> None:
+    def change(self, values: dict[str, Any], reset: bool, under_way: int) -> None:
+        """A new budget pays for the tokens that requests `under_way` may still write."""
         changes = {name: _Changed(value, self._hashes[name]) for name, value in values.items()}
         self._changes.write(changes if reset else self._changes.value | changes)
-        self._open_account(anew="token_budget" in values)
+        self._open_account(anew="token_budget" in values, spent=under_way)
 
     def spend(self, tokens: int) -> None:
         """A request is paid for in full before it is sent, so no crash overruns the budget.
@@ -76,6 +77,6 @@ class Brief:
         if (account := self._account.value).budget is not None:
             self._account.write(replace(account, spent=max(account.spent + tokens, 0)))
 
-    def _open_account(self, anew: bool) -> None:
+    def _open_account(self, anew: bool, spent: int = 0) -> None:
         if anew or self._value("token_budget") != self._account.value.budget:
-            self._account.write(_Account(self._value("token_budget")))
+            self._account.write(_Account(self._value("token_budget"), spent))

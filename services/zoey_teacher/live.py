@@ -65,10 +65,9 @@ class LiveTeacher:
     def configure(self, values: dict[str, Any], reset: bool) -> pb.ConfigureResponse:
         """Like resuming, a change starts it again after giving up. Requests under way are left alone."""
         with self._changed:
-            brief, budget = self._brief, values.get("token_budget")
+            brief = self._brief
             if values or reset:
-                brief.change(values, reset)
-                brief.spend(self._reserved * (budget is not None))  # a new budget pays for those under way
+                brief.change(values, reset, self._reserved)
                 self._rejections = 0
                 self._changed.notify_all()
         return pb.ConfigureResponse(

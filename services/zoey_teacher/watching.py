@@ -26,7 +26,7 @@ _REMOTE = 12  # times as long between looks, if any file is behind a URL
 class Watcher:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._files = settings, Files(*settings.inputs, **settings.reading())
-        self._held_out = Files(*settings.held_out)  # kept, so that it warns of each side file once
+        self._held_out = Files(*settings.held_out, **settings.reading())  # kept, so that it warns only once
         self._own = [
             *runs.own_paths(Path(settings.dir)),
             *map(Path, [*settings.leave_out, *filter(None, [settings.prompts])]),

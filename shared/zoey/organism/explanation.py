@@ -29,7 +29,7 @@ class Explained:
 def explain(state: State, text: str, probe: bool) -> list[Explained]:
     tokenizer = state.tokenizer
     tokens = np.append(tokenizer.tokens(text[:_MOST_CHARACTERS]), np.uint32(tokenizer.end))
-    if len(tokens) > MOST_TOKENS:
+    if len(tokens) > MOST_TOKENS or len(text) > _MOST_CHARACTERS:
         raise InputError(f"a text to explain may have {MOST_TOKENS:,} tokens; give a part of it")
     probabilities, shares = state.predictor.explain(tokens, probe)
     programs, of_swarm = state.sparse.explain_swarm(tokens) if state.sparse else ([], np.empty((len(tokens), 0)))

@@ -3,6 +3,7 @@
 import abc
 import asyncio
 import concurrent.futures
+import contextlib
 import logging
 import socket
 from collections.abc import Callable, Coroutine
@@ -74,15 +75,14 @@ class Service(abc.ABC):
 
     def wait_for[Result](self, job: Coroutine[Any, Any, Result], call: Call) -> Result:
         """From a call's thread, wait for a job on the loop. It is cancelled if the caller gives up."""
-        future = asyncio.run_coroutine_threadsafe(job, self.loop)
-        try:
+        with contextlib.ExitStack() as unstarted:
+            unstarted.callback(job.close)  # a call that is refused must have no effect
             with long_call():
+                unstarted.pop_all()
+                future = asyncio.run_coroutine_threadsafe(job, self.loop)
                 call.on_end(future.cancel)
-                return future.result()
-        except concurrent.futures.CancelledError:
-            pass
-        finally:
-            future.cancel()
+                with contextlib.suppress(concurrent.futures.CancelledError):
+                    return future.result()
         raise CallError(grpc.StatusCode.CANCELLED, "the call was given up")
 
     def Status(self, *_: object) -> Any:
