@@ -27,7 +27,7 @@ class Origin:
     """An output's input, as a receipt knows it. Several inputs of one output count as one, at the place `named`."""
 
     def __init__(self, sources: Sequence[Input], named: str = "") -> None:
-        self.sources, self.is_pipe = sources, any(each.size is None and not each.remote for each in sources)
+        self.sources, self.is_pipe = sources, any(each.is_pipe for each in sources)
         self.location, self.shown = (named, named) if named else (sources[0].location, sources[0].shown)
         self.version = _combined([source.version for source in sources])
         self.remote = any(source.remote for source in sources)

@@ -97,7 +97,7 @@ def parse_share(text: str) -> tuple[float, float]:
 
 def cutoffs(judge: Judge, files: Files, rules: Rules, shares: Sequence[float]) -> dict[Key, list[float]]:
     """For each model and share, the rank up to which that share of all texts lies. Any that break a rule are last."""
-    if any(source.size is None and not source.remote for source in files.listing()):
+    if any(source.is_pipe for source in files.listing()):
         raise OptionError(
             "a share needs two readings, and a pipe gives one; save it, or take a limit from zoey cutoffs"
         )

@@ -74,12 +74,16 @@ class Content:
         """A line ends at a newline, as wc counts them. A carriage return ends one only in a file that has no other."""
         if block:
             return io.TextIOWrapper(block, self.encoding, "surrogateescape", "\n")
-        return self.text("\n" if "\n" in self.start or "\r" not in self.start else None)
+        return self.text(None if self._has_only_returns else "\n")
 
     @property
     def has_plain_lines(self) -> bool:
         """The byte of a newline ends each, and stands for nothing else."""
-        return self.encoding == "utf-8-sig" and ("\n" in self.start or "\r" not in self.start)
+        return self.encoding == "utf-8-sig" and not self._has_only_returns
+
+    @property
+    def _has_only_returns(self) -> bool:
+        return "\r" in self.start and "\n" not in self.start
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines, first a few and then many at a time. A very long line, or a fault, is left for `lines`."""

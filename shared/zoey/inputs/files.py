@@ -116,7 +116,7 @@ class Files:
         index, count = self.file_shard
         if count == 1:
             return sources
-        if any(source.size is None and not source.remote for source in sources):
+        if any(source.is_pipe for source in sources):
             raise OptionError("a pipe cannot be dealt out whole; leave --shard-by out")
         self.all_files = short_hash(sorted((str(source.relative), source.size or 0) for source in sources))
         own = [source for source in sources if shard_of_file(source.relative, count) == index]
@@ -134,7 +134,7 @@ class Files:
         with self._guarded(source, False), contextlib.ExitStack() as stack:
             content = self._content(source, stack)
             format = self._format(content)
-            if source.size is None and not source.remote:
+            if source.is_pipe:
                 self._pipes[source] = content
                 stack.pop_all()
             return format, content.compression

@@ -27,8 +27,8 @@ _SECRETS = re.compile(r"(?<=://)[^/@\s]*@|\?\S*=[^\s'\"]*")  # a URL's password,
 class Input(NamedTuple):
     shown: str  # in messages
     relative: PurePosixPath  # below the folder that was named; else the name alone
-    size: int | None  # None for a pipe
-    age: int
+    size: int | None  # None for a pipe, or if a server does not say
+    age: int  # its mtime in nanoseconds, so the oldest sorts first; 0 for standard input or a URL
     open: Callable[[], BinaryIO]
     location: str  # its path with links resolved, or its URL
     version: str = ""  # differs once it has been written to, or is empty if that would not show
@@ -37,6 +37,11 @@ class Input(NamedTuple):
 
     def __str__(self) -> str:
         return self.shown
+
+    @property
+    def is_pipe(self) -> bool:
+        """It can be read only once. A download of unknown size can be fetched again."""
+        return self.size is None and not self.remote
 
     def has_changed(self) -> bool:
         """Since it was listed. Only a local file shows that."""

@@ -104,7 +104,7 @@ class ColumnReader(Reader, abc.ABC):
     def value(self, document: Document, name: str) -> Any:
         batch, index = document.raw
         if name not in self._values or self._values[name][0] is not batch:
-            columns = matching(batch.schema.names, name) or matching(batch.schema.names, name.partition(".")[0])
+            columns = _columns_of(name, batch.schema.names)
             with self._explained():
                 rows = [*self._converted(batch.select(columns), decoding=True)] if columns else [{}] * len(batch)
             self._values[name] = batch, rows
@@ -137,7 +137,7 @@ class ColumnReader(Reader, abc.ABC):
     def _find_needed(self) -> list[str]:
         names, needed = self.schema.names, list[str]()
         for field in self.task.fields or TEXT_FIELDS:
-            found = matching(names, field) or matching(names, field.partition(".")[0])
+            found = _columns_of(field, names)
             if any(names.count(name) > 1 for name in found):
                 raise BadFile(f"{self.file} has two columns named {found[0]!r}; keep one")
             if self.task.fields and not found:
@@ -263,6 +263,11 @@ class ArrowReader(ColumnReader):
         for number in range(file.num_record_batches):
             self.content.on_position((self.content.source.size or 0) * number // file.num_record_batches)
             yield file.get_batch(number)
+
+
+def _columns_of(field: str, names: list[str]) -> list[str]:
+    """Those with the field's own name, or else those that it looks within, as `a.b` does in `a`."""
+    return matching(names, field) or matching(names, field.partition(".")[0])
 
 
 def _holds(kind: Any, *words: str) -> bool:

@@ -72,8 +72,7 @@ class CsvReader(Reader):
         return dict.fromkeys(self.names, "") | dict(zip(self.names, document.raw[1], strict=False))
 
     def value(self, document: Document, name: str) -> Any:
-        is_number = name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(self.names)
-        return super().value(document, self.names[int(name) - 1] if is_number else name)
+        return super().value(document, self.names[int(name) - 1] if self._is_column_number(name) else name)
 
     def rewritten(self, document: Document, text: str) -> Document:
         (raw, cells), needed = document.raw, self._needed
@@ -85,6 +84,10 @@ class CsvReader(Reader):
 
     def as_it_came(self, document: Document) -> Iterable[str]:
         return document.raw[:1]
+
+    def _is_column_number(self, name: str) -> bool:
+        """Columns count from 1. The length is checked since int() refuses thousands of digits."""
+        return name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(self.names)
 
     def _name_columns(self, cells: list[str]) -> None:
         """One with no name, or with an earlier one's, goes by its number."""
@@ -99,7 +102,7 @@ class CsvReader(Reader):
         needed, rows, asked = {}, self.layout.rows, self.task.fields
         names = [cell.strip(" " + BOM) for cell in rows[0]] if self.layout.has_header else []
         for field in asked or TEXT_FIELDS:
-            if field.isdecimal() and len(field) < 10 and 1 <= int(field) <= len(self.names):
+            if self._is_column_number(field):
                 needed[field] = int(field) - 1
             elif found := matching(names, name := field) or matching(names, name := field.partition(".")[0]):
                 if len(found) > 1 or names.count(found[0]) > 1:
