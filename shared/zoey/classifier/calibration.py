@@ -20,6 +20,7 @@ _LEAST = np.array(
 )  # in a small sample, a text that is left out seems to speak for the others
 _RIDGE = 3.0
 _STEPS, _HALVINGS = 12, 10
+UNSEEN = 0.5  # documents added to each label's own, for its prior
 PRESUMED = 40  # texts on which the weights are taken to have been right, so that a small sample moves them little
 
 
@@ -53,7 +54,7 @@ def inputs(evidence: F32, lengths: I64, totals: F64) -> F32:
 
 
 def probabilities(given: F32, weights: F64, documents: F64) -> F64:
-    logits = np.einsum("twl,w->tl", given, weights) + np.log(documents + 0.5)
+    logits = np.einsum("twl,w->tl", given, weights) + np.log(documents + UNSEEN)
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 

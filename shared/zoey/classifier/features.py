@@ -26,9 +26,14 @@ class Features(NamedTuple):
     owners: U32  # the number of each one's text, or of its word between spaces
 
 
+def as_read(text: str) -> str:
+    """The part of a text that counts, without NULs, which end the texts of a batch."""
+    return text[:LONGEST_TEXT].replace("\0", " ")
+
+
 def features_of(texts: Sequence[str], by_word: bool = False) -> Features:
     """Neither case, whitespace nor the form of accents counts."""
-    joined = normalized("\0".join([text[:LONGEST_TEXT].replace("\0", " ") for text in texts]) + "\0").lower()
+    joined = normalized("\0".join(map(as_read, texts)) + "\0").lower()
     codes = np.frombuffer(bytearray(joined.encode("utf-32-le", "surrogatepass")), np.uint32)
     room = len(FAMILIES) * (len(codes) + len(texts))
     found = Features(np.empty(room, np.uint32), np.empty(room, np.uint8), np.empty(room, np.uint32))

@@ -12,7 +12,7 @@ from zoey.classifier.features import Features, features_of
 from zoey.classifier.state import State, Tally
 from zoey.errors import ModelError
 from zoey.hashes import short_hash
-from zoey.inputs.labels import SEPARATOR, Label, name_of
+from zoey.inputs.labels import Label, name_of, parted
 from zoey.resuming import joining
 from zoey.store.permissions import NONE
 
@@ -35,7 +35,7 @@ class Learner:
 
     def learn(self, labelled: Sequence[str], found: Mapping[str, Label]) -> None:
         """Each has its label's name in front."""
-        state, (names, _, texts) = self._state, zip(*[each.partition(SEPARATOR) for each in labelled], strict=True)
+        state, (names, texts) = self._state, parted(labelled)
         if new := [name for name in dict.fromkeys(names) if name not in self._columns]:
             state.add_labels([Tally(found[name]) for name in new])
             self._columns = state.columns()

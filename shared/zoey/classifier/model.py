@@ -15,7 +15,7 @@ import numpy as np
 from zoey import defaults, sizes
 from zoey.arrays import F64
 from zoey.classifier import calibration, sources
-from zoey.classifier.features import FAMILIES, features_of
+from zoey.classifier.features import FAMILIES, as_read, features_of
 from zoey.classifier.learning import Learner, inputs_of, merged
 from zoey.classifier.results import Accuracy, Classified, ClassifierInfo, Learnt, Reasons, Word
 from zoey.classifier.sources import Examples
@@ -23,7 +23,7 @@ from zoey.classifier.state import State
 from zoey.errors import InputError, ModelError, OptionError
 from zoey.inputs import downloads, labels
 from zoey.inputs.files import Files
-from zoey.inputs.labels import LONGEST_TEXT, SEPARATOR, Label, Labels
+from zoey.inputs.labels import Label, Labels
 from zoey.interrupts import Interrupts
 from zoey.parallel import Gate, ordered_map, thread_count
 from zoey.resuming.sources import Inputs, Source, open_files, read_texts
@@ -182,7 +182,7 @@ class Classifier:
             labelled = sources.labelled_pairs(examples, Labels(None))
 
         def judged(batch: list[str]) -> tuple[Sequence[str], F64]:
-            names, _, texts = zip(*[each.partition(SEPARATOR) for each in batch], strict=True)
+            names, texts = labels.parted(batch)
             return names, self._probabilities(texts)
 
         pairs, confidence = Counter[tuple[str, str]](), 0.0
@@ -197,13 +197,14 @@ class Classifier:
     def explain(self, text: str) -> Reasons:
         """Its label, and how much each word speaks for that and against the next likeliest."""
         ((first, *others),) = (-(chances := self.probabilities([text]))).argsort(kind="stable").tolist()
-        second, words = (*others, first)[0], normalized(text[:LONGEST_TEXT].replace("\0", " ")).split()
+        second, words = (*others, first)[0], normalized(as_read(text)).split()
         features = features_of([text], by_word=True)
         with self._gate:
             state, lengths = self._state, np.bincount(features.owners, minlength=len(words))
             given = inputs_of(state, features, len(words)) * np.sqrt((lengths + 1) / (lengths.sum() + 1))[:, None, None]
             bits = (given[:, :, first] - given[:, :, second]) @ state.weights / math.log(2)
-        known, prior = self.labels, math.log2((state.documents[first] + 0.5) / (state.documents[second] + 0.5))
+        known, documents = self.labels, state.documents + calibration.UNSEEN
+        prior = math.log2(documents[first] / documents[second])
         return Reasons(
             known[first],
             float(chances[0, first]),

@@ -1,7 +1,7 @@
 """Labelled records. A label travels in front of its text, so a ledger that knows the text knows the label too."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,12 @@ def name_of(label: Label) -> str:
     """By which labels are told apart, so that a table's "1" and "True" are JSON's 1 and true."""
     name = str(label).removesuffix(".0") if str(label).removesuffix(".0").removeprefix("-").isdecimal() else str(label)
     return name.lower() if name.lower() in ("true", "false") else name
+
+
+def parted(labelled: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The labels' names and the texts, from one or more results of `Labels.with_text`."""
+    names, _, texts = zip(*[each.partition(SEPARATOR) for each in labelled], strict=True)
+    return names, texts
 
 
 class Labels:
