@@ -192,6 +192,14 @@ def test_urls_are_read_and_recognised_and_their_secrets_never_shown(tmp_path):
     )
 
 
+def test_urls_that_differ_only_in_their_query_are_refused():
+    one, two = (f"memory://in/get?id=secret{number}" for number in (1, 2))
+    with pytest.raises(InputError, match="cannot be told apart") as caught:
+        Files(one, two)
+    assert "secret" not in str(caught.value)
+    assert Files(one, one).paths == [one, one]
+
+
 def test_bad_records_can_be_counted_and_passed_over(tmp_path):
     (path := tmp_path / "a.jsonl").write_bytes(b'{"text": "a"}\n{"text": "caf\xe9"}\n[1]\n{"text": "b"}\n{"te')
     files = Files(path, skip_bad=True)

@@ -20,7 +20,7 @@ from zoey.inputs.compression import Compression
 from zoey.inputs.containers import BadFile, Content, reading
 from zoey.inputs.documents import Document, Keeping, Reader, Task
 from zoey.inputs.labels import Labels
-from zoey.inputs.paths import Input, expand, some_names
+from zoey.inputs.paths import Input, expand, refuse_lookalikes, some_names
 from zoey.inputs.readers import READERS
 from zoey.inputs.shards import MOST_SHARDS, Dealer, shard_of_file
 
@@ -66,6 +66,7 @@ class Files:
         if "" in paths:
             raise InputError("an input's name is empty; name a file or a folder")
         self.paths, self.leave_out = [os.fspath(path) for path in paths], [Path(path) for path in leave_out]
+        refuse_lookalikes(self.paths)
         self.fields = tuple(filter(None, [field] if isinstance(field, str) else field or ()))
         self.labels = Labels(label) if label is not None else None
         self.cut = "lines" if lines else "paragraphs" if paragraphs else None  # how a text file is

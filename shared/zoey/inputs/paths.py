@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
@@ -48,6 +48,17 @@ class Input(NamedTuple):
         with contextlib.suppress(OSError):  # reading it will say what is wrong
             return bool(self.changed) and version_of(Path(self.shown).stat()) != self.version
         return False
+
+
+def refuse_lookalikes(names: Iterable[str]) -> None:
+    """A URL goes by its name without the query, which may be a secret. Of two with one name, one would be lost."""
+    first: dict[str, str] = {}
+    for name in names:
+        if _URL.match(name) and first.setdefault(shown := without_secrets(name), name) != name:
+            raise InputError(
+                f"two inputs are both {shown} but for a query or a password, and cannot be told apart; "
+                "download them under different names"
+            )
 
 
 def expand(named: str, unwanted: set[Path], allow_empty: bool) -> dict[str, Input]:
