@@ -17,7 +17,7 @@ from zoey.hashes import text_crc
 from zoey.inputs.documents import Document
 from zoey.native.jit import i64, inline, jitable, kernel, u64
 
-WORD, HALF = 1 << 64, 1 << 32
+WORD, HALF = 1 << 64, 1 << 32  # at which sums of 64 and of 32 bits wrap around
 HEAD_LENGTH = 256  # characters of the first line
 LONGEST_LINE = 1 << 16  # characters; a longer one counts as several, so that a mended word never costs a whole book
 _BLOCK = 1 << 18  # characters hashed at once

@@ -24,7 +24,7 @@ from zoey.inputs.paths import Input
 from zoey.resuming.fingerprint import WORD
 from zoey.resuming.ledger import Ledger
 
-_END = 1 << 16
+_END = 1 << 16  # bytes from each end of a file in its signature
 _TAIL = 1 << 22  # bytes at the end of a file in which an earlier end is looked for
 _RECORDS = re.compile(r".\.(jsonl|ndjson|json|parquet)(\.(\d+|txt))?$", re.IGNORECASE)  # the names that it knew
 _TRIES = 20_000  # earlier ends, among all the files, which takes about two seconds

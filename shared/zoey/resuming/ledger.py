@@ -24,11 +24,11 @@ WAREHOUSES = 64  # whose places are kept
 SHARDS = 16  # that one model has learnt, and remembers
 _ENTRY = COLUMNS + 2  # words: a fingerprint, a place and a stamp
 _DROPPED = 96  # bytes of filter, for the begun files and the warehouses that are not kept
-_MOST_ROOM, _CLASSIC_ROOM = 1 << 20, 6000
+_MOST_ROOM, _CLASSIC_ROOM = 1 << 20, 6000  # bytes
 
 
 def ledger_room(size: int | None) -> int:
-    """In a model of a size, or in the classic organism alone."""
+    """The bytes that it may take in a model of a size, or in the classic organism alone."""
     return min(size // 100, _MOST_ROOM) if size else _CLASSIC_ROOM
 
 
@@ -174,7 +174,7 @@ class Ledger:
     def within(self, room: int) -> Ledger:
         """A copy for a model of another size. An overflow that fits stays as it is, and a larger one is given up."""
         ledger = Ledger(room, self.saved())
-        ledger.overflow = ledger.overflow and ledger.overflow.fitted(room * 9 // 16)
+        ledger.overflow = ledger.overflow and ledger.overflow.fitted(room * 9 // 16)  # 3/4 of 3/4, as in `saved`
         return ledger
 
     def all_shards(self) -> list[tuple[int, int, int]]:
@@ -196,7 +196,8 @@ class Ledger:
             self.warehouses[warehouse] = max(position, self.warehouses.get(warehouse, position))
 
     def saved(self) -> SavedLedger:
-        room = self.room * 3 // 4
+        """Once its entries outgrow the room, three quarters of that go to an overflow, for good."""
+        room = self.room * 3 // 4  # base64 makes four bytes of three
         placed = {entry.text.key for entry in self.places.values()}
         entries = [*(Entry(text) for key, text in self.texts.items() if key not in placed), *self.places.values()]
         signatures, list_signatures, overflow = (
@@ -247,13 +248,13 @@ class Ledger:
 
 def _fold(entries: list[Entry], room: int, overflow: Overflow) -> list[Entry]:
     """Move all but `room` entries into the overflow. The newest stay, which may yet grow, and the largest."""
+    if len(entries) <= room:
+        return entries
     newest, largest = entries[::-1], sorted(entries, key=lambda entry: -entry.text.size)
     kept: dict[int, Entry] = {}
     for entry in itertools.chain.from_iterable(zip(newest, largest, strict=True)):
         if len(kept) < room:
             kept.setdefault(entry.text.key, entry)
-    if len(entries) <= room:
-        return entries
     overflow.add({entry.text.key: entry.text for entry in entries if entry.text.key not in kept}.values())
     overflow.filter.add(entry.place for entry in entries if entry.place and kept.get(entry.text.key) is not entry)
     return [entry for entry in entries if kept.get(entry.text.key) is entry]

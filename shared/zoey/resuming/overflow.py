@@ -18,6 +18,7 @@ COLUMNS = 9  # 32-bit words in a fingerprint
 _CELL = COLUMNS + 1  # and a seal, by which a cell that holds one fingerprint shows
 _HASHES = 4  # bits of the filter for each key
 _COPIES = 3  # cells of the table for each fingerprint, one in each third
+_TABLE_STEP = 4 * _CELL * _COPIES  # bytes by which a table can grow: one cell in each third
 _SALTS = np.arange(1, _HASHES + 1, dtype=np.uint64) * np.uint64(0xD1B54A32D192ED03)
 
 
@@ -56,7 +57,7 @@ class Filter:
 
 class Overflow:
     def __init__(self, saved: SavedOverflow) -> None:
-        if not saved.filter or not saved.table or len(saved.table) % (4 * _CELL * _COPIES):
+        if not saved.filter or not saved.table or len(saved.table) % _TABLE_STEP:
             raise ValueError("its ledger's overflow has the wrong length")
         self.filter, self.count, self.largest = Filter(saved.filter), saved.count, saved.largest
         self._table: U32 = np.frombuffer(saved.table, "<u4").reshape(-1, _CELL).copy()
@@ -64,8 +65,7 @@ class Overflow:
     @classmethod
     def within(cls, room: int) -> Overflow:
         """Two thirds of the bytes are the filter's."""
-        third = 4 * _CELL * _COPIES
-        return cls(SavedOverflow(bytes(room * 2 // 3), bytes(room // 3 // third * third)))
+        return cls(SavedOverflow(bytes(room * 2 // 3), bytes(room // 3 // _TABLE_STEP * _TABLE_STEP)))
 
     @property
     def size(self) -> int:

@@ -101,6 +101,7 @@ class Resumer:
             raise self._failures[0]
 
     def documents(self) -> Iterator[tuple[list[str], Position | None]]:
+        """Instead of windows: batches of whole documents, each with where the list goes on, or None at its end."""
         held = ""
         for passage in self._passages(self._pieces.append):
             if held and not passage.continues:
@@ -162,6 +163,7 @@ class Resumer:
         change.entries, change.overflowed = pack_entries(entries), pack_entries(overflowed)
 
     def _stop_at(self, position: Position) -> Begun | None:
+        """The record of a stop within a file. None at a file's start, or in a pipe, which cannot be resumed."""
         pieces = self._pieces
         while pieces and (pieces[0].file, pieces[0].begun.character) < position[:2]:
             pieces.popleft()

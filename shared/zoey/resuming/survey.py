@@ -37,7 +37,8 @@ class Survey:
         self.heads = Counter(text.head for text in self.known.values())
         self.overflowed: set[int] = set()  # the keys of known texts that only the overflow holds
         self.matches: dict[int, Match] = {}
-        self.resumes: dict[int, tuple[int, Begun]] = {}  # -> the place under which it was begun, and where it stopped
+        # By a file's number: the place under which it was begun, and where it stopped.
+        self.resumes: dict[int, tuple[int, Begun]] = {}
         self.format1 = find_format1(listing, ledger, passes)
         self._doubts: dict[int, str] = {}
         self._head = functools.cache(functools.partial(read_head, listing))
@@ -127,6 +128,7 @@ class Survey:
                 self._doubt(number, _NO_ROOM, ())
 
     def _ahead(self, reached: int) -> int:
+        """What `Listed.ahead` would be, going by the files as they are now."""
         bases = {match.base.key for number, match in self.matches.items() if match.base and number >= reached}
         before = {match.text.key for number, match in self.matches.items() if match.text and number < reached}
         return sum(bases - before) % WORD
