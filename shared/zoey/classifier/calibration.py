@@ -14,12 +14,11 @@ from zoey.arrays import F32, F64, I64
 # Of each family's evidence, and then of the log of a label's size, since a large label has met more features.
 FIRST_WEIGHTS = np.array([1.7, 0.4, 0.5, 0.0, 0.55, 0.0])
 
-_SAMPLE, _SAMPLE_CHARACTERS = 6000, 1 << 21
-_LEAST = np.array(
-    [0.3, 0, 0, 0, 0, -np.inf]
-)  # in a small sample, a text that is left out seems to speak for the others
-_RIDGE = 3.0
-_STEPS, _HALVINGS = 12, 10
+_SAMPLE, _SAMPLE_CHARACTERS = 6000, 1 << 21  # the most that it holds, but a sixth of those texts stay however long
+# The weights' lower bounds. In a small sample, a text that is left out seems to speak for the other labels.
+_LEAST = np.array([0.3, 0, 0, 0, 0, -np.inf])
+_RIDGE = 3.0  # how hard the weights are pulled towards the first ones
+_STEPS, _HALVINGS = 12, 10  # of Newton's method; and of one of its steps, or of the range in which a scale is sought
 UNSEEN = 0.5  # documents added to each label's own, for its prior
 PRESUMED = 40  # texts on which the weights are taken to have been right, so that a small sample moves them little
 

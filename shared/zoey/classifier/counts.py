@@ -53,7 +53,7 @@ def _parts(cells: int) -> Iterator[slice]:
 
 @kernel
 def add(counts: U16, width: int, features: Features, labels: I64, clock: int) -> None:
-    """`labels` has a column for each owner."""
+    """Count each feature in its owner's column, which `labels` gives. `clock` seeds the chance of an inexact step."""
     for number in range(len(features.hashes)):
         prefetch(counts, _row(counts, width, features, min(number + _AHEAD, len(features.hashes) - 1)))
         place = _row(counts, width, features, number) + u64(labels[features.owners[number]])

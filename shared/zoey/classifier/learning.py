@@ -17,7 +17,7 @@ from zoey.resuming import joining
 from zoey.store.permissions import NONE
 
 _MOST_EVIDENCE = 1 << 20  # sampled texts times labels
-_BATCH = 64
+_BATCH = 64  # sampled texts whose features are found at once
 
 
 def inputs_of(state: State, features: Features, owners: int, own: tuple[I64, I64] | None = None) -> F32:

@@ -77,7 +77,7 @@ class ClassifierInfo:
     documents_seen: int
     labels: dict[str, int]  # with their documents
     weights: dict[str, float]  # of the families of features
-    fullness: float
+    fullness: float  # the share of its counts that are not zero
     shards: list[str]
     finished: bool
     description: str | None

@@ -26,13 +26,13 @@ from zoey.store.permissions import NONE, Barriers, barriers_of
 from zoey.store.versions import FORMAT, refuse_newer
 
 _JSON_ROOM = 8 << 10  # apart from the labels and the ledger's hashes
-_LABELS_SHARE, _LABEL_ROOM = (
-    32,
-    48,
-)  # a part of the size is for the labels, and each takes so many bytes beside its name
+_LABELS_SHARE = 32  # one byte in so many is for the labels
+_LABEL_ROOM = 48  # bytes of JSON that a label takes beside its name: two 64-bit counts and punctuation
 
 
 class Tally(msgspec.Struct, array_like=True):
+    """How much has been learnt under a label."""
+
     label: str | int | bool
     documents: Count = 0
     features: Count = 0
@@ -80,6 +80,7 @@ class State:
 
     @property
     def tokens_seen(self) -> int:
+        """Its features, under the name by which merging asks any model how much it has learnt."""
         return sum(each.features for each in self.labels)
 
     def columns(self) -> dict[str, int]:

@@ -69,6 +69,7 @@ class Scoring:
                 ]
                 added = (*added, listed)
             elif not is_plain:
+                # A streamed text is gone by now, but an empty one has a single token: its end.
                 is_empty = is_blank(document.parts) if type(document.parts) is list else added[0] == 1
                 added = (*added, self._bucket(key, whole, is_empty))
             try:

@@ -31,7 +31,7 @@ class _Output:
     target: Target
     added: Mapping[str, Kind]
     result: Result | None  # None for stdout or a device
-    is_of_all: bool  # inputs, and not one in a folder
+    is_of_all: bool  # all inputs share it; in a folder, each has its own
 
     @contextlib.contextmanager
     def writer(self, first: Reader) -> Iterator[Writer]:
@@ -116,6 +116,7 @@ def _write_together(job: Job, files: Files, work: _Work) -> None:
 
 
 def _write_in_turn(job: Job, files: Files, work: _Work) -> None:
+    """An input's own outputs are finished before the next is read. One that all share stays open throughout."""
     with contextlib.closing(_readers(job, files, work)) as readers, contextlib.ExitStack() as throughout:
         lasting: dict[_Output, Writer] = {}
         for reader in readers:

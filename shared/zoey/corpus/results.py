@@ -1,4 +1,4 @@
-"""One input's output file: whether it is finished, whether it may be replaced, and how it is."""
+"""An output file: whether it is finished, whether it may be replaced, and how to write it with its receipt."""
 
 import contextlib
 import functools
@@ -37,11 +37,13 @@ class Origin:
         return Contents(self.version, "" if self.is_pipe or self.remote else _combined([*map(_hashed, self.sources)]))
 
     def holds(self, contents: Contents, at_its_place: bool) -> bool:
+        """Whether it is the input that a receipt describes. An equal version shows that only at the same path."""
         if at_its_place and contents.version and contents.version == self.version:
             return True
         return bool(contents.sha256) and contents.sha256 == self.contents.sha256
 
     def seen_from(self, folder: Path) -> bytes:
+        """As a receipt in that folder names it."""
         is_url = "://" in self.location
         return b"" if self.is_pipe else os.fsencode(self.location if is_url else os.path.relpath(self.location, folder))
 
@@ -76,6 +78,7 @@ class Result:
         self.finished = bool(is_whole and self._receipt and self._receipt.cutoffs == cutoffs)
 
     def _came_to_nothing(self) -> bool:
+        """Whether there is no file because this job has found nothing in this input to write."""
         if not (receipt := self._receipt) or (receipt.job, receipt.shard, receipt.output.sha256) != (
             self._job,
             self._shard,
@@ -85,6 +88,7 @@ class Result:
         return self._origin.holds(receipt.input, source_of(self.path, receipt) == self._origin.location)
 
     def _inspect(self) -> bool:
+        """Whether the file at the path is up to date. Raises OptionError unless this job made it from this input."""
         path, receipt, source = self.path, self._receipt, self._origin
         if not receipt or (receipt.job, receipt.shard) != (self._job, self._shard):
             raise OptionError(f"{path} was not made with this model and these options; {_ADVICE}")

@@ -23,8 +23,9 @@ BUCKETS = ("head", "middle", "tail")
 
 # A script that the tokenizer cuts into bytes has easy tokens, however strange it is to the model. So a text that costs
 # more than _STRANGE bits a byte is ranked as if its tokens had at least _SHORTEST bytes. English has about 2 and 4.
-_STRANGE, _SHORTEST, _MOST_BITS = 4, 2.5, 1000
-_MISS = 0.02  # of all texts
+_STRANGE, _SHORTEST = 4, 2.5
+_MOST_BITS = 1000  # since 2 ** 1024 is too large for a float
+_MISS = 0.02  # of all texts: a share that is missed by more gets a warning
 _EXCERPT = 200  # characters
 _PERCENT = r"(\d{1,3}(?:\.\d{0,9})?|\.\d{1,9})"
 
@@ -79,7 +80,7 @@ def rank_of(verdict: Verdict) -> tuple[str, float]:
 
 
 def parse_share(text: str) -> tuple[float, float]:
-    """From the best on.
+    """The range that it names, in fractions of all texts, counted from the best.
 
     >>> parse_share("30%"), parse_share("10-40%"), parse_share("head,middle")[0]
     ((0.0, 0.3), (0.1, 0.4), 0.0)

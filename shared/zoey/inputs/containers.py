@@ -64,7 +64,7 @@ class Content:
         return self._text
 
     def pieces(self, newline: str | None) -> Iterator[str]:
-        """Its text in even lengths. A read that fails would lose what it had gathered, so a fault comes after them."""
+        """Its text in pieces of one length. A fault is raised only after the last, which a failed read would lose."""
         self._plain.ends_at_fault = True
         yield from iter(functools.partial(self.text(newline).read, PIECE), "")
         if self._plain.fault:

@@ -49,7 +49,7 @@ class Reader:
     """Reads one file. A format's reader finds the documents in `read`, and says in `record` what else they hold."""
 
     names: Sequence[str] = ("text",)  # of its records' fields, as far as they are known before the first
-    has_blocks = False
+    has_blocks = False  # it has `blocks` and `read_block`, so several processes can share the file
 
     def __init__(self, content: Content, format: str, task: Task) -> None:
         self.content, self.format, self.task = content, format, task
@@ -86,6 +86,7 @@ class Reader:
         return replace(edited, raw=self.raw_with(document, path, text))
 
     def raw_with(self, document: Document, path: records.Path, text: str) -> Any:
+        """Its `raw`, with another text at that path."""
         return document.raw
 
     def as_it_came(self, document: Document) -> Iterable[str]:
@@ -93,6 +94,7 @@ class Reader:
         return document.raw
 
     def bad(self, cause: object, number: int, raw: Any) -> Iterable[Document]:
+        """Report a bad record. Raises InputError unless such are skipped, and else gives what stands in its place."""
         document = Document([""], self, number, None, raw, self.dealer.shard, str(cause))
         return self.task.on_bad(InputError(f"{document.place}: {cause}"), document)
 

@@ -69,7 +69,7 @@ class Files:
         refuse_lookalikes(self.paths)
         self.fields = tuple(filter(None, [field] if isinstance(field, str) else field or ()))
         self.labels = Labels(label) if label is not None else None
-        self.cut = "lines" if lines else "paragraphs" if paragraphs else None  # how a text file is
+        self.cut = "lines" if lines else "paragraphs" if paragraphs else None  # a text file's documents
         self.format, self.encoding, self.skips_bad = format and formats.checked(format, "--format"), encoding, skip_bad
         self._refuse_contradictions(lines and paragraphs)
         self.shard, self.file_shard = ((0, 1), shard) if shard_by == "file" else (shard, (0, 1))
@@ -78,8 +78,9 @@ class Files:
         self.bad_files: list[str] = []
         self._pipes: dict[Input, Content] = {}  # that have been looked at, and wait to be read
         self._passed_over: set[str] = set()
-        self._open: Any = None
-        self._is_cut_short = self._lone = False
+        self._open: Any = None  # the local file in hand, for `cut_short`
+        self._is_cut_short = False
+        self._lone = False  # the last listing had only one file
 
     def _refuse_contradictions(self, cut_twice: bool) -> None:
         if cut_twice:

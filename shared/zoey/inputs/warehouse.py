@@ -129,7 +129,7 @@ class Reader:
 
 
 def record_windows(record: Record, origin: Position, tokenizer: Tokenizer) -> Iterator[Window]:
-    """A record's own windows, from a place in it. Its last one is short, and leads to the next record."""
+    """A record's own windows, from a place in it. The last is short, and leads to the next record."""
     if record.forgotten:
         return
     soft = Soft.of(record.alternatives)

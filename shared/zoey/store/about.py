@@ -5,6 +5,7 @@ from msgspec import Struct, json
 from zoey.errors import OptionError
 
 ROOM = 1024  # bytes of JSON
+_SYNTAX = 32  # of those, enough for its keys and punctuation
 
 
 class About(Struct, frozen=True, omit_defaults=True):
@@ -21,5 +22,5 @@ class About(Struct, frozen=True, omit_defaults=True):
         ):
             raise OptionError("a description and a licence are plain text, with no control character but newline")
         if len(json.encode(new)) > ROOM:
-            raise OptionError(f"a description and a licence may take {ROOM - 32} bytes together; link to the rest")
+            raise OptionError(f"a description and a licence may take {ROOM - _SYNTAX} bytes together; link to the rest")
         return new

@@ -27,7 +27,7 @@ _JSON = "organism.json"
 _SEAL = b"zoey crc32 "
 _DIGITS = 8
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra fields
-_ZIP64_EXTRA = 20
+_ZIP64_EXTRA = 20  # bytes of the extra field that holds a member's 64-bit sizes
 _PADDING = struct.Struct("<HH")  # an extra field that readers pass over
 _PADDING_ID = 0x5A59
 
@@ -52,7 +52,10 @@ def write(file: BinaryIO, arrays: Arrays, json: bytes) -> None:
 
 
 class Archive:
-    """Takes the file's bytes, and checks all unless it is still `checked`. Raises ValueError with what is wrong."""
+    """Holds a file's bytes, and checks their CRC unless `checked` says that this has been done before.
+
+    Raises ValueError with what is wrong.
+    """
 
     def __init__(self, file: BinaryIO, hold: Hold = private_copy, checked: Callable[[], bool] = lambda: False) -> None:
         self._data = data = hold(file)

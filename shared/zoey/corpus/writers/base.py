@@ -35,7 +35,7 @@ class Form(NamedTuple):
 class Writer(abc.ABC):
     """`added` has the new fields and their types. `first` is the reader whose header or schema the output takes."""
 
-    can_detach = False
+    can_detach = False  # forks can each write a part of the output, as spreading.py has them do
 
     def __init__(self, file: BinaryIO, form: Form, added: Mapping[str, Kind], first: Reader) -> None:
         self.file, self.form, self.added, self.first = file, form, added, first

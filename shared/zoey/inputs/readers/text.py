@@ -51,7 +51,7 @@ class TextReader(Reader):
 
     def _check(self, part: str, line: int) -> None:
         if bad := undecoded(part):
-            raise BadFile(f"{self.file}:{line + part.count(chr(10), 0, bad.start())}: {UNDECODABLE}")
+            raise BadFile(f"{self.file}:{line + part.count('\n', 0, bad.start())}: {UNDECODABLE}")
 
 
 class LineReader(TextReader):
