@@ -103,6 +103,19 @@ def test_order_later_labels_and_merging_give_the_same_counts():
         assert model.eval(held).confidence == pytest.approx(wanted.accuracy, abs=0.04)
 
 
+def test_shards_that_grew_from_one_parent_do_not_merge(tmp_path):
+    def shards(earlier):
+        for index in range(2):
+            model = trained_on(earlier) if earlier else zoey.Classifier("1MiB")
+            model.train(zoey.Files(path, label="topic", shard=(index, 2)))
+            yield model
+
+    path = saved(tmp_path / "new.jsonl", examples(200))
+    assert zoey.Classifier.merge([*shards([])]).info().documents_seen == 200
+    with pytest.raises(zoey.ModelError, match="count twice"):
+        zoey.Classifier.merge([*shards(examples(50, seed=1))])
+
+
 @pytest.mark.parametrize("count", [2, 6, 10, 20])
 def test_a_few_examples_are_learnt(english, count):
     lines = [*dict.fromkeys(line for text in english for line in text.splitlines() if len(line.split()) > 6)]

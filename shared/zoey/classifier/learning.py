@@ -41,6 +41,8 @@ class Learner:
             self._columns = state.columns()
         features, columns = features_of(texts), np.array([self._columns[name] for name in names])
         state.origin = state.origin or zlib.crc32(features.hashes.data)
+        if not self.documents:
+            state.ledger.spells.append((zlib.crc32(features.hashes.data), 0))
         counts.add(state.counts, counts.width_for(len(state.labels)), features, columns, state.tokens_seen)
         lengths = np.bincount(columns, np.bincount(features.owners, minlength=len(texts)))
         for tally, documents, length in zip(
@@ -49,6 +51,10 @@ class Learner:
             tally.documents, tally.features = tally.documents + documents, tally.features + int(length)
         for column, text in zip(columns.tolist(), texts, strict=True):
             self._sample.offer(column, text)
+        state.ledger.spells[-1] = (
+            state.ledger.spells[-1][0],
+            state.tokens_seen,
+        )  # by which a merge finds a shared parent
         self.documents += len(texts)
 
     def calibrate(self) -> None:

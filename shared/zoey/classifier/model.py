@@ -101,7 +101,7 @@ class Classifier:
         return [each.label for each in self._state.labels]
 
     def continues(self, other: Classifier) -> bool:
-        """Whether this is `other`. Unlike an Organism, it keeps no record by which to know an earlier stage."""
+        """Whether this is `other`. Unlike an Organism, it does not look for an earlier stage of itself."""
         return self._state.digest() == other._state.digest()
 
     def describe(self, description: str | None = None, licence: str | None = None) -> None:
