@@ -21,9 +21,11 @@ from test_warehouse import read_all
 import zoey
 from zoey.errors import ServiceError
 from zoey.inputs.warehouse import Reader, Record, record_windows
+from zoey.settings import Settings
 from zoey.text.chunks import Position
 from zoey.text.windows import Alternative
 from zoey.wire.client import Client
+from zoey_teacher.brief import Brief
 from zoey_teacher.prompts import BuiltIn
 from zoey_teacher.replies import StreamedReply
 
@@ -315,3 +317,10 @@ def test_perplexity_on_unseen_teacher_text_falls_as_a_real_teacher_runs(llama, c
     print(f"{[model.tokens_seen for model in models]} tokens give {perplexities}")
     assert perplexities[0] > perplexities[1] > perplexities[2]
     assert sum(len(record.alternatives) for record in unseen) > 0.8 * sum(len(encode(record.text)) for record in unseen)
+
+
+def test_a_budget_that_a_reset_brings_back_pays_for_requests_under_way(tmp_path):
+    brief = Brief(Settings(token_budget=100), tmp_path, 0)
+    brief.change({"token_budget": 500}, False, under_way=0)
+    brief.change({}, True, under_way=30)
+    assert brief.tokens_left == 70

@@ -1,10 +1,13 @@
 """The files that score and filter write: no rerun loses, doubles or misjudges anything."""
 
+import functools
 import gzip
+import http.server
 import json
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 from conftest import error_of, run, write_records
@@ -24,6 +27,20 @@ def keep(model_file, tmp_path, monkeypatch):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_url_with_another_query_replaces_nothing(tmp_path, keep):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "mon")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/part-0.jsonl"
+        run(*keep(f"{url}?id=1", "-o", "kept"))
+        assert "skipped 1 of 1" in run(*keep(f"{url}?id=1&signed=anew", "-o", "kept")).stderr
+        write_records(tmp_path / "mon/part-0.jsonl", [GOOD] * 3)
+        before = contents(tmp_path)
+        assert "under another query" in error_of(*keep(f"{url}?id=2", "-o", "kept"))
+        assert contents(tmp_path) == before
+        server.shutdown()
 
 
 def test_another_input_of_the_same_name_replaces_nothing(tmp_path, keep):

@@ -27,6 +27,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     output: Contents
     mode: int  # the widest that the input allowed
     cutoffs: int = 0  # a hash of those of a share, which any other input may move
+    queries: int = 0  # a hash of those of the input's URLs
     replaces: str = ""  # the sha256 of an earlier output, which is still there if the job died just after this
 
 

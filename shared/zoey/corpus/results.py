@@ -31,6 +31,7 @@ class Origin:
         self.location, self.shown = (named, named) if named else (sources[0].location, sources[0].shown)
         self.version = _combined([source.version for source in sources])
         self.remote = any(source.remote for source in sources)
+        self.queries = sum(source.query for source in sources)
 
     @functools.cached_property
     def contents(self) -> Contents:
@@ -111,6 +112,8 @@ class Result:
                 f"{path} holds the results of {earlier}, which those of {source.shown} would replace; write somewhere "
                 "else, or name the folder above both inputs"
             )
+        if not unchanged and receipt.queries != source.queries:
+            raise OptionError(f"{path} holds the results of {earlier} under another query; {_ADVICE}")
         return unchanged and self._found == receipt.output.sha256
 
     def keep(self) -> None:
@@ -158,6 +161,7 @@ class Result:
             output=output,
             mode=mode,
             cutoffs=self._cutoffs,
+            queries=self._origin.queries,
         )
 
     def _narrow(self) -> None:

@@ -78,6 +78,7 @@ class Files:
         self.bad_files: list[str] = []
         self._pipes: dict[Input, Content] = {}  # that have been looked at, and wait to be read
         self._passed_over: set[str] = set()
+        self._warned_of_cut = False  # a teacher lists its files every few seconds
         self._open: Any = None  # the local file in hand, for `cut_short`
         self._is_cut_short = False
         self._lone = False  # the last listing had only one file
@@ -108,9 +109,11 @@ class Files:
         if self.cut and not self.format and (records := [each for each in sources if formats.named(each.relative)]):
             if len(records) == len(sources):
                 raise self._not_plain(records[0])
-            log.warning(
-                "--%s cuts only the text files; in %s and its like, a record is a document", self.cut, records[0]
-            )
+            if not self._warned_of_cut:
+                log.warning(
+                    "--%s cuts only the text files; in %s and its like, a record is a document", self.cut, records[0]
+                )
+            self._warned_of_cut = True
         self._lone = len(sources) == 1
         return self._own(sources)
 

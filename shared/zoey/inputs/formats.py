@@ -36,7 +36,8 @@ _OBJECT_LINE = re.compile(r'\ufeff?\s*\{\s*".*\}\s*')
 
 
 def checked(format: str, option: str) -> str:
-    if (format := SUFFIXES.get(f".{format.lower()}", "text" if format == "txt" else format.lower())) not in FORMATS:
+    format = format.lower()
+    if (format := SUFFIXES.get(f".{format}", "text" if format == "txt" else format)) not in FORMATS:
         raise OptionError(f"{option} takes {', '.join(FORMATS[:-1])} or {FORMATS[-1]}, not {format!r}")
     return format
 

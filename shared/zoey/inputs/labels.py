@@ -24,7 +24,7 @@ def checked(value: Any) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, list) and len(value) == 1:
         (value,) = value
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(float(value)) < 2**53 and not value % 1:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and -(2**53) < value < 2**53 and not value % 1:
         return int(float(value))
     if isinstance(value, bool):
         return value

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 lazy import fsspec
 
 from zoey.errors import InputError, ZoeyError, brief, needs
+from zoey.hashes import text_crc
 from zoey.store.permissions import Barriers, barriers_of
 
 STDIN = "-"
@@ -34,6 +35,7 @@ class Input(NamedTuple):
     version: str = ""  # differs once it has been written to, or is empty if that would not show
     changed: float = 0  # when it last was, by this machine's clock
     remote: bool = False
+    query: int = 0  # a hash of a URL's, which `location` leaves out as it may be a secret
 
     def __str__(self) -> str:
         return self.shown
@@ -162,7 +164,8 @@ def _remote(url: str) -> Iterator[tuple[str, Input]]:
             opener = functools.partial(system.open, name, "rb", **options)
             size, changes = detail.get("size"), [str(detail[key]) for key in _VERSIONS if detail.get(key)]
             version = f"{size} {changes}" if changes and size is not None else ""
-            yield shown, Input(shown, relative, size, 0, opener, shown, version, remote=True)
+            query = text_crc(name.partition("?")[2])
+            yield shown, Input(shown, relative, size, 0, opener, shown, version, remote=True, query=query)
 
 
 def without_secrets(text: str) -> str:
