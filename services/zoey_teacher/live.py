@@ -83,7 +83,8 @@ class LiveTeacher:
 
     def status(self) -> pb.Hose:
         state = "failed" if self._rejections >= REJECTIONS else "retrying" if self._problem else "running"
-        state = "paused" if self._paused else "spent" if self._brief.tokens_left == 0 == self._asking else state
+        with self._changed:  # or the budget would look spent for a moment as each request begins and ends
+            state = "paused" if self._paused else "spent" if self._brief.tokens_left == 0 == self._asking else state
         return pb.Hose(state=state, problem=self._problem, tokens_left=self._brief.tokens_left, **self._counts)
 
     def _run(self) -> None:

@@ -1,5 +1,6 @@
 """Labelled records. A label travels in front of its text, so a ledger that knows the text knows the label too."""
 
+import math
 import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -24,10 +25,10 @@ def checked(value: Any) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, list) and len(value) == 1:
         (value,) = value
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and -(2**53) < value < 2**53 and not value % 1:
-        return int(float(value))
     if isinstance(value, bool):
         return value
+    if isinstance(value, numbers.Real) and not value % 1 and abs(whole := math.trunc(value)) < 2**53:
+        return whole
     if isinstance(value, str) and 0 < len(value := " ".join(value.split())) <= LONGEST_LABEL and value.isprintable():
         return value
     if value is None or value == "" or value != value:
