@@ -28,4 +28,4 @@ configMapGenerator:
       - HF_HOME=/tmp/hub # for a tokenizer from the Hub
 images:
   - name: zoey
-    newTag: "0.2.0.dev0"
+    newTag: "0.2.0"

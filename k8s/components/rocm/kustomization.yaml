@@ -13,7 +13,7 @@ patches:
           spec:
             containers:
               - name: zoey
-                image: zoey-rocm:0.2.0.dev0
+                image: zoey-rocm:0.2.0
                 env:
                   - {name: ZOEY_DEVICE, value: cuda}
                 resources:

@@ -24,7 +24,7 @@ patches:
               - {name: data, persistentVolumeClaim: {claimName: zoey-data}}
             containers:
               - name: zoey
-                image: zoey:0.2.0.dev0
+                image: zoey:0.2.0
                 securityContext:
                   allowPrivilegeEscalation: false
                   readOnlyRootFilesystem: true
