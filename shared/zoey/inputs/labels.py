@@ -1,7 +1,5 @@
 """Labelled records. A label travels in front of its text, so a ledger that knows the text knows the label too."""
 
-import math
-import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -22,12 +20,12 @@ SEPARATOR = "\x1f"
 
 def checked(value: Any) -> Label:
     """Raises BadRecord. A table with gaps has its whole numbers as floats."""
-    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, list) and len(value) == 1:
         (value,) = value
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, bool):
         return value
-    if isinstance(value, numbers.Real) and not value % 1 and abs(whole := math.trunc(value)) < 2**53:
+    if isinstance(value, int | float) and not value % 1 and abs(whole := int(value)) < 2**53:
         return whole
     if isinstance(value, str) and 0 < len(value := " ".join(value.split())) <= LONGEST_LABEL and value.isprintable():
         return value
