@@ -52,7 +52,7 @@ def crawl(tmp_path, paragraphs):
     return folder
 
 
-def ranked(model, texts, key="perplexity", **options):
+def ranked(model, texts, key="strangeness", **options):
     return [
         text
         for _, text in sorted(zip((getattr(each, key) for each in model.score(texts, **options)), texts, strict=True))
@@ -121,7 +121,7 @@ def test_a_pipe_cannot_give_a_share(model_file):
 def test_any_percentile_with_examples_and_without_blanks(trained, model_file, crawl, paragraphs):
     options = "--percentiles", "0,33.3,100", "--examples", 2
     table, best = json.loads(run("cutoffs", model_file, crawl, *options, "--json").stdout), ranked(trained, paragraphs)
-    wanted = np.percentile([each.perplexity for each in trained.score(paragraphs)], [0, 33.3, 100])
+    wanted = np.percentile([each.strangeness for each in trained.score(paragraphs)], [0, 33.3, 100])
     assert table["perplexity"] == pytest.approx(dict(zip(["0", "33.3", "100"], wanted, strict=True)))
     assert [each["text"] for each in table["examples"]["perplexity"]["0"]] == [text.lstrip()[:200] for text in best[:2]]
     assert table["examples"]["perplexity"]["100"][0]["place"] in run("cutoffs", model_file, crawl, *options).stdout
@@ -342,7 +342,9 @@ def test_a_script_that_is_cut_into_bytes_does_not_pass_for_the_best(tmp_path, en
         for count in range(10)
     ]
     assert model.eval(chinese[10:], probe=False).perplexity < model.eval(prose, probe=False).perplexity
-    kept = run(
-        "filter", tmp_path / "model.zoey", write_records(tmp_path / "in.jsonl", prose + chinese[10:]), "--keep", "50%"
-    )
-    assert [json.loads(line)["text"] for line in kept.stdout.splitlines()] == prose
+    given = tmp_path / "model.zoey", write_records(tmp_path / "in.jsonl", prose + chinese[10:])
+    limit = json.loads(run("cutoffs", *given, "--percentiles", 50, "--json").stdout)["perplexity"]["50"]
+    for rule in (["--keep", "50%"], ["--max-perplexity", limit]):
+        kept = run("filter", *given, *rule, "--rejected", dropped := tmp_path / f"{rule[0]}.jsonl")
+        assert [json.loads(line)["text"] for line in kept.stdout.splitlines()] == prose
+        assert dropped.read_text().count("perplexity by bytes") == 10

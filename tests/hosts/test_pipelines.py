@@ -74,7 +74,7 @@ def test_datatrove_with_a_classifier_and_then_a_model_a_label(folder):
 def test_the_recipes_for_tables(folder, monkeypatch, start):
     monkeypatch.setenv("HF_DATASETS_CACHE", str(folder / "cache"))
     run_code("python", recipe(start), folder)
-    got, scores = pandas.read_parquet(folder / "best.parquet"), by_command(folder, "score", "good.zoey", "crawl")
-    assert got.perplexity.tolist() == [scores[name]["perplexity"] for name in got.id]
-    assert len(got) == pytest.approx(0.3 * len(scores), abs=2)
-    assert got.perplexity.max() <= min(each["perplexity"] for name, each in scores.items() if name not in {*got.id})
+    got = pandas.read_parquet(folder / "best.parquet")
+    wanted = by_command(folder, "filter", "good.zoey", "crawl", "--keep", "30%")
+    assert len(got) > 20
+    assert len({*got.id} ^ {*wanted}) <= 2  # the two round a share differently

@@ -11,7 +11,7 @@ from zoey.settings import READING, Settings
 from zoey.settings.options import taking
 lazy from zoey.corpus import shares
 lazy from zoey.corpus.judge import Judge
-lazy from zoey.corpus.rules import Rules
+lazy from zoey.corpus.rules import Rules, measure
 lazy from zoey.corpus.shares import Percentile
 
 type Table = dict[str, dict[float, Percentile]]
@@ -66,7 +66,7 @@ def _plain(table: Table, has_examples: bool) -> dict[str, Any]:
     for name, column in table.items() if has_examples else ():
         plain.setdefault("examples", {})[name] = {
             percent: [
-                {"place": it.place, "value": getattr(it.verdict, name), "text": it.excerpt} for it in each.examples
+                {"place": it.place, "value": measure(it.verdict, name), "text": it.excerpt} for it in each.examples
             ]
             for percent, each in column.items()
         }
@@ -82,4 +82,4 @@ def _print(table: Table, has_examples: bool) -> None:
         for percent, each in column.items():
             for example in each.examples:
                 text = " ".join(example.excerpt.split())
-                print(printable(f"{percent:10}{getattr(example.verdict, name):12.3f}  {example.place}  {text}"))
+                print(printable(f"{percent:10}{measure(example.verdict, name):12.3f}  {example.place}  {text}"))

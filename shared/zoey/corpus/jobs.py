@@ -14,7 +14,7 @@ import msgspec
 
 from zoey.corpus import spans
 from zoey.corpus.judge import Judge, Judged, Key, Verdict
-from zoey.corpus.rules import Reason, Rules, is_blank
+from zoey.corpus.rules import Reason, Rules, described, is_blank
 from zoey.corpus.shares import BUCKETS, rank_of
 from zoey.corpus.writers import Kind, Writer
 from zoey.errors import InputError
@@ -187,8 +187,11 @@ class Filtering:
             return reasons
         (name, rank), (low, high) = rank_of(verdict), self.cutoffs.get(key, (-math.inf, math.inf))
         side, cutoff = ("above", high) if rank > high else ("not above", low)
-        rule = name.removesuffix(" by bytes")
-        return [] if low < rank <= high else [Reason(rule, f"{name} {rank:.6g} is {side} the cutoff {cutoff:.6g}")]
+        return (
+            []
+            if low < rank <= high
+            else [Reason(name, f"{described(verdict, name)} is {side} the cutoff {cutoff:.6g}")]
+        )
 
 
 Job = Scoring | Filtering

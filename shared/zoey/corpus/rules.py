@@ -55,13 +55,23 @@ class Rules:
         if verdict.tokens < (self.min_tokens or 0):
             reasons.append(Reason("tokens", f"tokens {verdict.tokens} is below {self.min_tokens}"))
         for name, value, limit in (
-            ("perplexity", verdict.perplexity, self.max_perplexity),
+            ("perplexity", verdict.strangeness, self.max_perplexity),
             ("repetition", verdict.repetition, self.max_repetition),
             ("difference", verdict.difference, self.max_difference),
         ):
             if limit is not None and value is not None and value > limit:
-                reasons.append(Reason(name, f"{name} {value:.6g} is above {limit:g}"))
+                reasons.append(Reason(name, f"{described(verdict, name)} is above {limit:g}"))
         return reasons
+
+
+def measure(verdict: Verdict, name: str) -> float:
+    """The value to which a limit of that name applies."""
+    return getattr(verdict, "strangeness" if name == "perplexity" else name)
+
+
+def described(verdict: Verdict, name: str) -> str:
+    value = measure(verdict, name)
+    return f"{name}{' by bytes' * (value != getattr(verdict, name))} {value:.6g}"
 
 
 def is_blank(parts: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoey.corpus.judge import Judge, Key, Labelled, Unit, Verdict
-from zoey.corpus.rules import EMPTY, NO_MODEL, Reason, Rules
+from zoey.corpus.rules import EMPTY, NO_MODEL, Reason, Rules, measure
 from zoey.corpus.spans import spans_of
 from zoey.errors import OptionError
 from zoey.inputs.files import Files
@@ -21,10 +21,6 @@ log = logging.getLogger("zoey")
 SAMPLE = 40_000  # texts, which find a share within a quarter of a percentage point or so
 BUCKETS = ("head", "middle", "tail")
 
-# A script that the tokenizer cuts into bytes has easy tokens, however strange it is to the model. So a text that costs
-# more than _STRANGE bits a byte is ranked as if its tokens had at least _SHORTEST bytes. English has about 2 and 4.
-_STRANGE, _SHORTEST = 4, 2.5
-_MOST_BITS = 1000  # since 2 ** 1024 is too large for a float
 _MISS = 0.02  # of all texts: a share that is missed by more gets a warning
 _EXCERPT = 200  # characters
 _PERCENT = r"(\d{1,3}(?:\.\d{0,9})?|\.\d{1,9})"
@@ -72,11 +68,7 @@ def rank_of(verdict: Verdict) -> tuple[str, float]:
         return "doubt", verdict.doubt
     if verdict.difference is not None:
         return "difference", verdict.difference
-    each_byte = verdict.bits_per_byte or 0
-    by_bytes = each_byte * _SHORTEST * (1 - 1 / verdict.tokens)  # bits; the end has no bytes
-    if each_byte > _STRANGE and by_bytes > math.log2(verdict.perplexity):
-        return "perplexity by bytes", 2 ** min(by_bytes, _MOST_BITS)
-    return "perplexity", verdict.perplexity
+    return "perplexity", verdict.strangeness
 
 
 def parse_share(text: str) -> tuple[float, float]:
@@ -125,7 +117,7 @@ def percentiles(
     """By measure and percent, among the texts that are not empty, with those that lie nearest."""
     table, sound = {}, [each for each in drawn if each.broken not in ([EMPTY], [NO_MODEL])]
     for name in names if sound else ():
-        values = np.array([getattr(each.verdict, name) for each in sound])
+        values = np.array([measure(each.verdict, name) for each in sound])
         table[name] = {
             percent: Percentile(value, [sound[each] for each in abs(values - value).argsort(kind="stable")[:examples]])
             for percent, value in zip(percents, np.percentile(values, percents).tolist(), strict=True)

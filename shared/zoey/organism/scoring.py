@@ -29,6 +29,10 @@ _NAT = 1 << 26
 # for good, each of its characters costs 16 bits more.
 _LOST_CHARACTER = round(16 * math.log(2) * _NAT)
 _MOST_LOSS = 700 * _NAT  # for each token; with more, a perplexity would not fit a float
+# A script that the tokenizer cuts into bytes has easy tokens, however strange it is to the model. So a text that costs
+# more than _STRANGE bits a byte is judged as if its tokens had at least _SHORTEST bytes. English has about 2 and 4.
+_STRANGE, _SHORTEST = 4, 2.5
+_MOST_BITS = 1000  # since 2 ** 1024 is too large for a float
 _TOKENS, _BYTES, _REPEATS, _LOSSES = 0, 1, 2, 2 + COLUMNS  # the columns of a document's sums
 
 
@@ -57,6 +61,14 @@ class Score:
     bits_per_byte: float | None  # None for an empty document
     repetition: float | None = None  # if asked for: from 1 to 100, by the share of it that repeats
     difference: float | None = None  # if asked for: its bits a token less another model's, or bits a byte
+
+    @property
+    def strangeness(self) -> float:
+        """What a filter goes by: the perplexity, or more for a strange script whose tokens are easy bytes."""
+        if not self.bits_per_byte or self.bits_per_byte <= _STRANGE:
+            return self.perplexity
+        bits = self.bits_per_byte * _SHORTEST * (1 - 1 / self.tokens)  # the end has no bytes
+        return max(self.perplexity, 2 ** min(bits, _MOST_BITS))
 
 
 def evaluate(reading: Reading, tokens: Iterable[Chunk], threads: int) -> Evaluation:
