@@ -302,7 +302,7 @@ def llama(data):
 def test_perplexity_on_unseen_teacher_text_falls_as_a_real_teacher_runs(llama, cluster):
     cluster.start("trainer", size="1MiB")
     cluster.start("checkpoint")
-    cluster.start("teacher", teacher_url=llama, teacher_max_tokens=128)
+    cluster.start("teacher", teacher_url=llama, teacher_max_tokens=40, hold_back=0)
     models = [zoey.Organism("1MiB")]
     for replies in (4, 24):
         eventually(lambda: live(cluster).replies >= replies, 900)  # noqa: B023
