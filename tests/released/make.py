@@ -57,9 +57,10 @@ def start(cluster, teacher):
 
 def remembered(cluster):
     """What a run's services know beside its model."""
+    era = eventually(lambda: cluster.status("trainer").era)  # by when the checkpoint service has read its folder
     listed, asked = cluster.call("checkpoint", "List").checkpoints, cluster.call("teacher", "Configure")
     return {
-        "era": eventually(lambda: cluster.status("trainer").era),
+        "era": era,
         "pinned": [each.name for each in listed if each.pinned],
         "left": [each.name for each in listed if each.left],
         "curve": [each.tokens_seen for each in eventually(lambda: cluster.status("trainer").held_out)],
