@@ -124,6 +124,8 @@ def soak(folder, faults, chance, kind):
             feeder.join()
         if failures:
             raise failures[0]
+        while not (feeding or finished(cluster, feeding)):  # a slow machine may take long, but must not stall
+            await_progress(cluster.status("trainer").tokens_seen)
         cluster.finish()
         assert [name for name, process in cluster.processes.items() if process.poll() is not None] == []
 
