@@ -134,7 +134,7 @@ def test_filter_against_another_model_and_in_shards(tmp_path, model_file):
 def test_cutoffs_draw_from_the_whole_input(tmp_path, model_file, trained):
     path = write_records(tmp_path / "a.jsonl", [GOOD] * 3000 + [JUNK] * 2000)
     table = json.loads(run("cutoffs", model_file, path, "--sample", 500, "--json").stdout)["perplexity"]
-    assert [table["50"], table["75"]] == [each.perplexity for each in trained.score([GOOD, JUNK])]
+    assert [table["50"], table["75"]] == [each.strangeness for each in trained.score([GOOD, JUNK])]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
